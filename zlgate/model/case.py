@@ -1,0 +1,96 @@
+"""A case, and what was measured of it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
+
+State = Literal["ok", "error", "wrong", "skipped"]
+
+SECONDS = "seconds"
+BYTES = "bytes"
+MODULE = "(module)"
+INTERPRETER = "interpreter"
+"""The timer of a case that ran under Triton's interpreter, whose times say nothing of a GPU."""
+
+
+@dataclass(slots=True)
+class Case:
+    """All that a run knows of a case, but for its samples."""
+
+    id: str
+    op: str
+    params: dict[str, str] = field(default_factory=dict)
+    state: State = "ok"
+    message: str | None = None
+    """The error text or skip reason. Its first line stands on its own."""
+    checked: bool = False
+    """Whether the output was compared with the reference's."""
+    unit: str = SECONDS
+    timer: str | None = None
+    cache: str | None = None
+    bytes: float | None = None
+    flops: float | None = None
+    peak_bytes_per_second: float | None = None
+    memory_bytes: float | None = None
+    config: str | None = None
+    """What Triton's autotuner chose."""
+    requires: str | None = None
+    """For a case that did not apply, its `requires` predicate as JSON."""
+    benchmark: str | None = None
+    """The name that `asv run --bench` matches."""
+    source: str | None = None
+    """`file:line` of the benchmark, relative to the repository."""
+
+    @property
+    def failed(self) -> bool:
+        return self.state in ("error", "wrong")
+
+    @property
+    def stands_for_module(self) -> bool:
+        """Whether this reports a suite module that did not load, in place of its cases."""
+        return self.benchmark == MODULE
+
+    @property
+    def headline(self) -> str:
+        return (self.message or "").strip().partition("\n")[0]
+
+    def ended(self, state: State, message: str) -> Self:
+        return replace(self, state=state, message=message)
+
+
+Rounds = Sequence[Sequence[float] | Any]
+"""Samples by round; a round is a list or a numpy array."""
+
+
+class Measurement(NamedTuple):
+    case: Case
+    rounds: Rounds = ()
+    reference_rounds: Rounds = ()
+
+    def followed_by(self, later: "Measurement") -> "Measurement":
+        """Both measurements' rounds. A failure in either one stands."""
+        keep_first = self.case.failed or (self.case.state == "ok" and not later.case.failed)
+        return Measurement(
+            self.case if keep_first else later.case,
+            [*self.rounds, *later.rounds],
+            [*self.reference_rounds, *later.reference_rounds],
+        )
+
+
+def case_id(op: str, params: Mapping[str, str]) -> str:
+    """`op[a=1,b=2]`, sorted by name so that reordering parameters keeps a case's history."""
+    inside = ",".join(f"{name}={params[name]}" for name in sorted(params))
+    return f"{op}[{inside}]" if inside else op
+
+
+_NEXT_PARAM = re.compile(r",\s*(?=[A-Za-z_][\w.]*=)")
+
+
+def parse_params(text: str) -> dict[str, str]:
+    """The parameters in `a=1,b=(2, 3)`. Text of any other shape is one parameter, `case`."""
+    pairs = [part.partition("=") for part in _NEXT_PARAM.split(text)]
+    params = {name.strip(): value.strip() for name, _, value in pairs}
+    if len(params) == len(pairs) and all(name and equals for name, equals, _ in pairs):
+        return params
+    return {"case": text} if text else {}

@@ -1,0 +1,48 @@
+"""The figures that follow from a case's samples."""
+
+import math
+from dataclasses import dataclass
+
+from zlgate.model.case import INTERPRETER, SECONDS, Case
+
+INTERPRETED = "Timed under Triton's interpreter, on a CPU. These times say nothing of a GPU."
+OVER_PEAK = "Over 100% of the peak bandwidth: the peak or the bytes are wrong, or the cache is warm"
+
+
+@dataclass
+class Metrics:
+    """In base units; None where unknown. `value` is the case's own figure, in `unit`."""
+
+    seconds: float | None = None
+    reference_seconds: float | None = None
+    speedup: float | None = None
+    bytes_per_second: float | None = None
+    bw_util_percent: float | None = None
+    tflops: float | None = None
+    memory_bytes: float | None = None
+    value: float | None = None
+    unit: str = SECONDS
+
+
+def metrics_of(case: Case, value: float, reference: float) -> Metrics:
+    """The metrics of `case` had it measured `value`, and its reference `reference` (or NaN)."""
+    if case.state != "ok" or math.isnan(value):
+        return Metrics(unit=case.unit)
+    if case.unit != SECONDS:
+        return Metrics(value=value, unit=case.unit)
+    metrics = Metrics(seconds=value, value=value, memory_bytes=case.memory_bytes)
+    if reference > 0:
+        metrics.reference_seconds = reference
+        metrics.speedup = _ratio(reference, value)
+    if case.timer != INTERPRETER:
+        metrics.bytes_per_second = _ratio(case.bytes, value)
+        metrics.bw_util_percent = _ratio(metrics.bytes_per_second, case.peak_bytes_per_second, 100)
+        metrics.tflops = _ratio(case.flops, value, 1e-12)
+    return metrics
+
+
+def _ratio(above: float | None, below: float | None, factor: float = 1) -> float | None:
+    if not above or not below:
+        return None
+    ratio = factor * above / below
+    return ratio if 0 < ratio < math.inf else None

@@ -1,0 +1,209 @@
+"""A run: the rounds of one commit on one runner."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from zlgate.model.case import SECONDS, Case, Measurement
+from zlgate.model.metrics import Metrics, metrics_of
+from zlgate.model.origin import Origin
+from zlgate.model.ragged import Floats, Ints
+from zlgate.model.samples import Samples
+from zlgate.model.verdict import SCHEMA_VERSION, Status
+
+CASE_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "op": pa.string(),
+        "params": pa.map_(pa.string(), pa.string()),
+        "state": pa.string(),
+        "message": pa.string(),
+        "checked": pa.bool_(),
+        "unit": pa.string(),
+        "timer": pa.string(),
+        "cache": pa.string(),
+        "bytes": pa.float64(),
+        "flops": pa.float64(),
+        "peak_bytes_per_second": pa.float64(),
+        "memory_bytes": pa.float64(),
+        "config": pa.string(),
+        "requires": pa.string(),
+        "benchmark": pa.string(),
+        "source": pa.string(),
+    }
+)
+
+
+class Run:
+    """An immutable run, as `zlgate.read` returns it. Only `to_dict` is public.
+
+    Every case in the state `ok` has at least one sample, and each of its times is positive
+    and finite.
+    """
+
+    def __init__(self, origin: Origin, table: pa.Table, kernel: Samples, reference: Samples):
+        self.origin = origin
+        self.table = table
+        self.kernel = kernel
+        self.reference = reference
+
+    @classmethod
+    def of(cls, origin: Origin, measurements: Iterable[Measurement]) -> Self:
+        """Joins the measurements of each case as further rounds, and fails impossible ones."""
+        joined: dict[str, Measurement] = {}
+        for later in measurements:
+            earlier = joined.get(later.case.id)
+            joined[later.case.id] = earlier.followed_by(later) if earlier else later
+        cases = [measurement.case for measurement in joined.values()]
+        kernel = Samples.of([measurement.rounds for measurement in joined.values()])
+        reference = Samples.of([measurement.reference_rounds for measurement in joined.values()])
+        for index, fault in _faults(cases, kernel, reference):
+            if cases[index].state == "ok":
+                cases[index] = cases[index].ended("error", fault)
+        columns = {name: [getattr(case, name) for case in cases] for name in CASE_SCHEMA.names}
+        run = cls(origin, pa.table(columns, schema=CASE_SCHEMA), kernel, reference)
+        run.cases = cases
+        return run
+
+    def with_origin(self, **changes: Any) -> Self:
+        return type(self)(replace(self.origin, **changes), self.table, self.kernel, self.reference)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return list(map(Case, *(self.column(field.name) for field in fields(Case))))
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {case_id: row for row, case_id in enumerate(self.column("id"))}
+
+    @cached_property
+    def figures(self) -> Floats:
+        """Four rows: the kernel's typical median and fastest sample, then the reference's.
+
+        One column a case, NaN unless it is `ok`, and a last one of NaN for `rows` to land on.
+        """
+        roles = self.kernel, self.reference
+        figures = np.array([row for of in roles for row in (of.typical, of.typical_fastest)])
+        figures[:, np.array(self.column("state"), dtype=object) != "ok"] = np.nan
+        return np.pad(figures, [(0, 0), (0, 1)], constant_values=np.nan)
+
+    @cached_property
+    def methods(self) -> list[tuple[str, str | None, str | None]]:
+        """Each case's unit, timer and cache mode. Figures compare only where these agree."""
+        return list(zip(*map(self.column, ("unit", "timer", "cache")), strict=True))
+
+    def column(self, name: str) -> list[Any]:
+        return _to_list(self.table[name])
+
+    def rows(self, ids: Sequence[str]) -> Ints:
+        """Where each id stands in this run, or -1."""
+        return np.array([self.index.get(case_id, -1) for case_id in ids], dtype=np.int64)
+
+    def measurement(self, row: int) -> Measurement:
+        return Measurement(self.cases[row], self.kernel.rounds(row), self.reference.rounds(row))
+
+    def measurements(self) -> Iterator[Measurement]:
+        return map(self.measurement, range(len(self.cases)))
+
+    def metrics(self) -> list[Metrics]:
+        figures = self.kernel.typical.tolist(), self.reference.typical.tolist()
+        return list(map(metrics_of, self.cases, *figures))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The run as `zlgate show --format json` prints it."""
+        cases = [
+            {
+                "id": case.id,
+                "op": case.op,
+                "params": dict(case.params),
+                "status": status_of(case),
+                "error": case.message if case.failed else None,
+                "skip_reason": case.message if case.state == "skipped" else None,
+                **vars(metrics),
+                "timer": case.timer,
+                "cache": case.cache,
+                "config": case.config,
+                "requires": json.loads(case.requires or "null"),
+                "rounds": rounds,
+            }
+            for case, metrics, rounds in zip(
+                self.cases, self.metrics(), self.kernel.medians.lengths.tolist(), strict=True
+            )
+        ]
+        origin = self.origin
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "commit": origin.commit,
+            "runner": asdict(origin.runner),
+            "dirty": origin.kind == "dirty",
+            "complete": origin.complete,
+            "conditions": dict(origin.conditions),
+            "warnings": list(origin.warnings),
+            "cases": cases,
+        }
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.table.num_rows} cases>"
+
+
+def status_of(case: Case) -> Status:
+    return "FAILED" if case.failed else "SKIPPED" if case.state == "skipped" else "SUCCESS"
+
+
+def overlay(runs: Sequence[Run]) -> Run:
+    """The latest word on each case, of runs given oldest first.
+
+    A run that was asked for a part of the suite replaces just that part, absences included.
+    """
+    used: list[Run] = []
+    for run in reversed(runs):
+        used.append(run)
+        if run.origin.selection.whole:
+            break
+    if len(used) == 1:
+        return used[0]
+    kept: dict[str, Measurement] = {}
+    for run in reversed(used):
+        selection = run.origin.selection
+        kept = {key: old for key, old in kept.items() if not selection.takes(old.case)}
+        kept.update((new.case.id, new) for new in run.measurements())
+    origins = [run.origin for run in used]
+    merged = replace(
+        origins[0],
+        selection=origins[0].selection.joined([origin.selection for origin in origins[1:]]),
+        complete=all(origin.complete for origin in origins),
+        warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
+    )
+    return Run.of(merged, kept.values())
+
+
+def _faults(cases: list[Case], kernel: Samples, reference: Samples) -> Iterator[tuple[int, str]]:
+    for row in np.flatnonzero(np.diff(kernel.case_offsets) == 0).tolist():
+        yield row, "the kernel has no sample"
+    for role, samples in (("kernel", kernel), ("reference", reference)):
+        values = samples.by_round.values
+        odd = np.flatnonzero(~(np.isfinite(values) & (values > 0)))
+        starts = samples.by_round.offsets[samples.case_offsets]
+        for row, value in zip(np.searchsorted(starts, odd, "right") - 1, values[odd], strict=True):
+            if cases[row].unit == SECONDS:
+                yield row, f"the {role} gave a time of {value:g} s"
+            elif not np.isfinite(value):
+                yield row, f"the benchmark gave {value:g}"
+
+
+def _to_list(column: pa.ChunkedArray) -> list[Any]:
+    """As `to_pylist`, which is ten times slower on maps and on columns of nulls."""
+    if column.null_count == len(column):
+        return [None] * len(column)
+    array = column.combine_chunks()
+    if pa.types.is_map(array.type):
+        pairs = list(zip(array.keys.to_pylist(), array.items.to_pylist(), strict=True))
+        return [dict(pairs[start:end]) for start, end in pairwise(array.offsets.to_pylist())]
+    values: list[Any] = array.to_pylist()
+    return values

@@ -1,0 +1,75 @@
+"""The samples of every case of a run, by round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from zlgate.model.case import Rounds
+from zlgate.model.ragged import Floats, Ints, Ragged
+
+SAMPLES_TYPE = pa.list_(pa.list_(pa.float64()))
+
+
+@dataclass(frozen=True)
+class Samples:
+    by_round: Ragged
+    """One row a round, for all cases in turn."""
+    case_offsets: Ints
+    """Where each case's rounds start in `by_round`."""
+
+    @classmethod
+    def of(cls, cases: Sequence[Rounds]) -> Self:
+        rounds = [samples for case in cases for samples in case if len(samples)]
+        counts = [sum(1 for samples in case if len(samples)) for case in cases]
+        values = np.concatenate(rounds, dtype=np.float64) if rounds else np.empty(0)
+        return cls(Ragged(values, np.cumsum([0, *map(len, rounds)])), np.cumsum([0, *counts]))
+
+    @classmethod
+    def from_arrow(cls, column: pa.ChunkedArray) -> Self:
+        cases = column.combine_chunks()
+        rounds = cases.flatten()
+        return cls(Ragged(rounds.flatten().to_numpy(), _offsets(rounds)), _offsets(cases))
+
+    def to_arrow(self) -> pa.Array:
+        rounds = pa.ListArray.from_arrays(self.by_round.offsets, self.by_round.values)
+        return pa.ListArray.from_arrays(self.case_offsets, rounds)
+
+    def rounds(self, case: int) -> list[Floats]:
+        return [self.by_round.row(i) for i in range(*self.case_offsets[case : case + 2])]
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        return self.by_round.quantiles(0, 0.25, 0.5, 0.75)
+
+    @cached_property
+    def medians(self) -> Ragged:
+        """One row a case, holding the median of each of its rounds."""
+        return Ragged(self._quantiles[2], self.case_offsets)
+
+    @cached_property
+    def fastest(self) -> Ragged:
+        """One row a case, holding the smallest sample of each of its rounds."""
+        return Ragged(self._quantiles[0], self.case_offsets)
+
+    @cached_property
+    def typical(self) -> Floats:
+        """Each case's figure: the median of its rounds' medians."""
+        return self.medians.median()
+
+    @cached_property
+    def typical_fastest(self) -> Floats:
+        return self.fastest.median()
+
+    @cached_property
+    def interquartile(self) -> Floats:
+        """For each case, the interquartile range of the samples inside a typical round."""
+        return Ragged(self._quantiles[3] - self._quantiles[1], self.case_offsets).median()
+
+
+def _offsets(lists: pa.ListArray) -> Ints:
+    offsets: Ints = lists.offsets.to_numpy().astype(np.int64)
+    return offsets - offsets[:1]

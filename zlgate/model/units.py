@@ -1,0 +1,48 @@
+"""Figures as people read them. Everywhere else they are in base units."""
+
+from zlgate.model.case import BYTES, SECONDS
+
+_PREFIXES = {
+    SECONDS: ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
+    BYTES: ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")),
+}
+_ATTACHED = ("%", "×", "")
+
+
+def number(value: float) -> str:
+    """Three or four significant digits, with no exponent at everyday sizes."""
+    size = abs(value)
+    if not 1 <= size < 1e15:
+        return f"{value:#.3g}" if value else "0"
+    return f"{value:.{2 if size < 10 else 1 if size < 1000 else 0}f}"
+
+
+def figure(unit: str, *values: float | None) -> str:
+    """One figure, or a step between two under one prefix: `93.1 → 110.0 µs`."""
+    known = [abs(value) for value in values if value is not None]
+    if not known:
+        return "N/A"
+    size, symbol = 1.0, "" if unit == "unit" else unit  # "unit" is asv's word for none
+    for size, symbol in _PREFIXES.get(unit, ()):  # noqa: B007
+        if min(known) >= size:
+            break
+    whole = unit not in (SECONDS, *_ATTACHED) and size == 1 and all(v % 1 == 0 for v in known)
+    texts = [None if v is None else f"{v:.0f}" if whole else number(v / size) for v in values]
+    last = max(position for position, text in enumerate(texts) if text)
+    texts[last] = f"{texts[last]}{'' if symbol in _ATTACHED else ' '}{symbol}"
+    return " → ".join(text or "N/A" for text in texts)
+
+
+def percent(ratio: float) -> str:
+    """A ratio as a signed change: 1.182 is `+18.2%`."""
+    return f"{round(100 * (ratio - 1), 1) + 0.0:+.1f}%"
+
+
+def count(how_many: int, noun: str) -> str:
+    return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
+
+
+def some(names: list[str], most: int = 3) -> str:
+    """The first few names, each in backticks, and how many more there are."""
+    shown = ", ".join(f"`{name}`" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

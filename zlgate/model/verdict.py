@@ -1,0 +1,114 @@
+"""The result of a comparison, as data. Every report is rendered from it alone."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from zlgate.model.metrics import Metrics
+from zlgate.model.predicate import Predicate
+
+SCHEMA_VERSION = 1
+
+Status = Literal["SUCCESS", "FAILED", "SKIPPED"]
+Outcome = Literal["pass", "fail", "inconclusive"]
+Change = Literal["regressed", "improved", "unchanged", "unsure", "new", "missing", "broken"]
+
+
+@dataclass
+class CaseVerdict:
+    id: str
+    op: str
+    params: dict[str, str]
+    status: Status
+    change: Change
+    cause: str | None = None
+    base: Metrics | None = None
+    head: Metrics | None = None
+    predicates: list[Predicate] = field(default_factory=list)
+    ratio: float | None = None
+    """The head's figure over the base's: above 1, a time grew."""
+    interval: tuple[float, float] | None = None
+    """A 95% interval for `ratio`."""
+    confirmed: bool = False
+    """Whether fresh rounds of both commits settled `change`."""
+    pairs: int = 0
+    waiver: str | None = None
+    """Why a FAILED case does not fail the gate."""
+    error: str | None = None
+    configs: tuple[str, str] | None = None
+    """The autotuner's choice on the base and on the head, if they differ."""
+    runner: str = ""
+    timer: str | None = None
+    source: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.status == "FAILED" and self.waiver is None
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {
+            "params": dict(self.params),
+            "base": self.base and dict(vars(self.base)),
+            "head": self.head and dict(vars(self.head)),
+            "predicates": [predicate.to_dict() for predicate in self.predicates],
+            "interval": self.interval and list(self.interval),
+            "configs": self.configs and list(self.configs),
+        }
+
+
+@dataclass
+class Comparison:
+    """What was compared on one runner."""
+
+    runner: str = ""
+    backend: str = ""
+    head: str | None = None
+    """A commit or a file name, as is `base`."""
+    base: str | None = None
+    base_ref: str | None = None
+    dirty: bool = False
+    baseline_runs: int = 0
+    commits_behind: int = 0
+    """How far the newest baseline run lies before the merge base."""
+    confirmation: bool = False
+    """Whether suspects could be measured again."""
+    suite_ratio: float | None = None
+    """The geometric mean of the timed cases' ratios; `op_ratios` has the same for each op."""
+    op_ratios: dict[str, float] = field(default_factory=dict)
+    measured_peak: bool = False
+    """Whether utilisation is relative to a measured copy rather than a rated peak."""
+
+
+@dataclass
+class Verdict:
+    """What `zlgate.compare` returns. `outcome`, `warnings` and `to_dict` are public."""
+
+    outcome: Outcome
+    cases: list[CaseVerdict] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    """The evidence that is lacking, and how to get it."""
+    comparisons: list[Comparison] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict as `zlgate compare --format json` prints it."""
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "outcome": self.outcome,
+            "warnings": list(self.warnings),
+            "gaps": list(self.gaps),
+            "comparisons": [asdict(comparison) for comparison in self.comparisons],
+            "cases": [case.to_dict() for case in self.cases],
+        }
+
+
+def merge(verdicts: Sequence[Verdict]) -> Verdict:
+    """One verdict with the worst outcome of them all."""
+    order: list[Outcome] = ["fail", "inconclusive", "pass"]
+    return Verdict(
+        min((verdict.outcome for verdict in verdicts), key=order.index),
+        [case for verdict in verdicts for case in verdict.cases],
+        list(dict.fromkeys(text for verdict in verdicts for text in verdict.warnings)),
+        list(dict.fromkeys(text for verdict in verdicts for text in verdict.gaps)),
+        [comparison for verdict in verdicts for comparison in verdict.comparisons],
+    )
