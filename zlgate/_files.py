@@ -1,0 +1,93 @@
+"""Reading the files that users name: results, history files and saved verdicts."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from zlgate.history import parquet
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+from zlgate.model.run import Run
+from zlgate.model.verdict import SCHEMA_VERSION, Verdict
+from zlgate.readers import plain
+
+MOST_BYTES = 1 << 30
+
+
+def read(source: str | os.PathLike[str] | pa.Table) -> Run:
+    """The run in a result file, or in an Arrow table with the columns of the plain table."""
+    if isinstance(source, pa.Table):
+        return Run.of(Origin(), plain.read_table(source, "the table"))
+    if not isinstance(source, str | os.PathLike):
+        raise ZlgateError(f"read() takes a path or a pyarrow.Table, not {type(source).__name__}")
+    found = read_run_or_verdict(Path(source))
+    if isinstance(found, Verdict):
+        raise ZlgateError(f"{source} is a verdict, not a run. Print it with `zlgate show`")
+    return found
+
+
+def read_verdict(path: Path) -> Verdict:
+    found = read_run_or_verdict(path)
+    if isinstance(found, Run):
+        raise ZlgateError(f"{path} is a run, not a verdict. `compare --output` writes verdicts")
+    return found
+
+
+def read_run_or_verdict(path: Path) -> Run | Verdict:
+    data, name = _bytes(path), str(path)
+    if data.startswith(b"PAR1"):
+        if parquet.holds_run(data):
+            return parquet.decode(data, name)
+        try:
+            table = pq.ParquetFile(pa.BufferReader(data)).read()
+        except (pa.ArrowException, OSError) as error:
+            raise ZlgateError(f"{name} is a damaged Parquet file: {error}") from error
+        return Run.of(Origin(file=path.name), plain.read_table(table, name))
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ZlgateError(f"{name} is not UTF-8 text (byte {error.start}). Save it so") from error
+    if text.lstrip().startswith("{"):
+        return _verdict(text, name)
+    return Run.of(Origin(file=path.name), plain.read_csv(text, name))
+
+
+def _bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size <= MOST_BYTES:
+            with path.open("rb") as file:
+                data = file.read(MOST_BYTES + 1)  # a pipe has no size
+            if len(data) <= MOST_BYTES:
+                return data
+    except OSError as error:
+        raise ZlgateError(f"cannot read {path}: {error.strerror}") from error
+    raise ZlgateError(f"{path} is larger than the limit of 1 GiB. Split it")
+
+
+def _verdict(text: str, name: str) -> Verdict:
+    import pydantic
+
+    def refuse(constant: str) -> Any:
+        raise ValueError(f"{constant} is not a JSON number")
+
+    try:
+        data = json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise ZlgateError(f"{name} is not valid JSON: {error}") from error
+    if "outcome" not in data:
+        raise ZlgateError(f"{name} is JSON, but not a verdict. Give results as CSV or Parquet")
+    if data.get("schema_version") != SCHEMA_VERSION:
+        raise ZlgateError(
+            f"{name} has schema_version {data.get('schema_version')!r}, "
+            f"and this zlgate reads {SCHEMA_VERSION}"
+        )
+    try:
+        return pydantic.TypeAdapter(Verdict).validate_python(data)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise ZlgateError(f"{name} is not a valid verdict: {where}: {first['msg']}") from error

@@ -1,0 +1,91 @@
+"""Confirmation rounds in the history, so that a comparison gives the same verdict anywhere."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from zlgate.history.parquet import DamagedFile
+from zlgate.history.store import History, shelf_of
+from zlgate.model.case import Measurement
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Kind, Origin
+from zlgate.model.run import Run
+
+Pair = tuple[list[Measurement], list[Measurement]]
+_KINDS: tuple[Kind, Kind] = ("confirm-base", "confirm-head")
+
+
+class Confirmations:
+    """A `remeasure` that hands out stored rounds first, and asks `live` for the others."""
+
+    def __init__(
+        self, history: History, head: Origin, base: str, live: Callable[[list[str]], Pair | None]
+    ):
+        self.warnings: list[str] = []
+        self._history, self._head, self._live = history, head, live
+        self._commits = base, head.commit
+        self._tag = hashlib.sha256(f"{head.id} {base}".encode()).hexdigest()[:16]
+        self._stored = [self._load(side) for side in (0, 1)]
+        self._served: Counter[str] = Counter()
+        self._fresh: Pair = [], []
+
+    def _load(self, side: int) -> dict[str, list[Measurement]]:
+        rounds: dict[str, list[Measurement]] = {}
+        for entry in self._history.entries(shelf_of(self._head.runner), str(self._commits[side])):
+            if (entry.kind, entry.tag) != (_KINDS[side], self._tag):
+                continue
+            try:
+                run = self._history.load(entry)
+            except DamagedFile as error:
+                self.warnings.append(f"Left out of the confirmation: {error}")
+                continue
+            self.warnings += run.origin.warnings
+            for measurement in run.measurements():
+                rounds.setdefault(measurement.case.id, []).extend(_one_by_one(measurement))
+        return rounds
+
+    def __call__(self, ids: list[str]) -> tuple[Run, Run] | None:
+        pair: Pair = [], []
+        lacking = []
+        for case_id in ids:
+            number = self._served[case_id]
+            self._served[case_id] += 1
+            base, head = (side.get(case_id, []) for side in self._stored)
+            if number < min(len(base), len(head)):
+                pair[0].append(base[number])
+                pair[1].append(head[number])
+            else:
+                lacking.append(case_id)
+        if measured := lacking and self._live(lacking):
+            for side in (0, 1):
+                pair[side].extend(measured[side])
+                self._fresh[side].extend(measured[side])
+        return (Run.of(Origin(), pair[0]), Run.of(Origin(), pair[1])) if pair[1] else None
+
+    def store(self, warnings: tuple[str, ...]) -> None:
+        """A history that cannot be written costs a warning, not the verdict."""
+        for kind, commit, fresh in zip(_KINDS, self._commits, self._fresh, strict=True):
+            origin = Origin(
+                commit=commit,
+                runner=self._head.runner,
+                kind=kind,
+                harness=self._head.harness,
+                confirms=self._tag,
+                conditions=self._head.conditions,
+                warnings=warnings,
+            )
+            try:
+                if fresh:
+                    self._history.add(Run.of(origin, fresh))
+            except ZlgateError as error:
+                self.warnings.append(f"The confirmation rounds were not stored: {error}")
+
+
+def _one_by_one(measurement: Measurement) -> Iterable[Measurement]:
+    case, rounds, references = measurement
+    fine = replace(case, state="ok", message=None)
+    for number, samples in enumerate(rounds):
+        yield Measurement(fine, [samples], references[number : number + 1])
+    if case.state != "ok":
+        yield Measurement(case)

@@ -1,0 +1,125 @@
+"""What zlgate asks of git. Nothing here writes to the working tree or the index."""
+
+import hashlib
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from zlgate.model.errors import ZlgateError
+
+# Untracked reports and logs are no edit to a kernel; an untracked source file may be.
+_SOURCE = re.compile(r"\.(py|pyx|c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|ptx|rs)$")
+_DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> Self:
+        found = _git(folder, "rev-parse", "--show-toplevel")
+        if found.returncode == 0:
+            return cls(Path(found.stdout.rstrip("\n")))
+        if "not a git repository" in found.stderr:
+            raise ZlgateError(
+                f"{folder} is not in a git repository. Run this in your project, "
+                "or compare two result files: zlgate compare OLD NEW"
+            )
+        raise ZlgateError(f"git cannot read {folder}: {found.stderr.strip()}")
+
+    def git(self, *args: str) -> str:
+        done = _git(self.root, *args)
+        if done.returncode:
+            raise ZlgateError(f"git {args[0]} failed in {self.root}: {done.stderr.strip()}")
+        return done.stdout
+
+    def _try(self, *args: str) -> str | None:
+        done = _git(self.root, *args)
+        return None if done.returncode else done.stdout
+
+    @property
+    def shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository").strip() == "true"
+
+    def commit(self, ref: str) -> str:
+        """The commit that `ref` names; CI checkouts often know a branch only as `origin/…`."""
+        for name in (ref, f"origin/{ref}"):
+            found = self._try("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+            if found:
+                return found.strip()
+        if self.shallow:
+            raise ZlgateError(
+                f"unknown ref {ref!r} in this shallow clone. Fetch it with its history "
+                "(`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`), "
+                "or give actions/checkout `fetch-depth: 0`"
+            )
+        branches = self.git("for-each-ref", "--count=8", "--format=%(refname:short)", "refs/heads")
+        if ref == "HEAD" and not branches:
+            raise ZlgateError(f"{self.root} has no commit yet. Commit your work first")
+        known = f" Branches here: {', '.join(branches.split())}" if branches else ""
+        raise ZlgateError(f"unknown ref {ref!r} in {self.root}.{known}")
+
+    def merge_base(self, base: str, head: str) -> str:
+        if found := self._try("merge-base", base, head):
+            return found.strip()
+        pair = f"{base[:8]} and {head[:8]}"
+        if self.shallow:
+            raise ZlgateError(f"this clone is too shallow to hold the fork of {pair}. {_DEEPEN}")
+        raise ZlgateError(f"{pair} share no history. Check --base")
+
+    def first_parents(self, commit: str, most: int) -> list[str]:
+        """`commit` and its first-parent ancestors, newest first."""
+        return self.git("rev-list", "--first-parent", f"--max-count={most}", commit, "--").split()
+
+    def messages(self, base: str, head: str) -> str:
+        """The messages of the commits that `head` adds to `base`, oldest first."""
+        return self.git("log", "--reverse", "--format=%B", f"{base}..{head}", "--")
+
+    def read(self, commit: str, path: Path) -> str | None:
+        """The text of a working-tree path as `commit` has it."""
+        return self._try("cat-file", "blob", f"{commit}:{self.relative(path)}")
+
+    def has(self, commit: str, path: Path) -> bool:
+        inside = path.resolve().is_relative_to(self.root)
+        return inside and self._try("cat-file", "-e", f"{commit}:{self.relative(path)}") is not None
+
+    def relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path.resolve(), self.root)).as_posix()
+
+    def modified(self, under: Path | None = None) -> bool:
+        """Whether a tracked file differs from HEAD."""
+        return bool(self.git("status", "--porcelain", "--untracked-files=no", *self._scope(under)))
+
+    def _scope(self, under: Path | None) -> list[str]:
+        return ["--", f":(literal){self.relative(under)}" if under else "."]
+
+    def edits(self, commit: str = "HEAD", under: Path | None = None) -> str | None:
+        """A digest of how the working tree differs from `commit`, or None if it does not."""
+        scope = self._scope(under)
+        patch = self.git("diff-index", "--patch", "--full-index", "--no-ext-diff", commit, *scope)
+        others = self.git("ls-files", "-z", "--others", "--exclude-standard", *scope).split("\0")
+        sources = [name for name in others if _SOURCE.search(name) and (self.root / name).is_file()]
+        if not patch and not sources:
+            return None
+        digest = hashlib.sha256(os.fsencode(patch))
+        for name in sources:
+            digest.update(os.fsencode(name) + b"\0" + (self.root / name).read_bytes())
+        return digest.hexdigest()[:16]
+
+
+def _git(folder: Path, *args: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            ["git", "--no-optional-locks", "-C", str(folder), *args],
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            env={**os.environ, "LC_ALL": "C"},
+            check=False,
+        )
+    except FileNotFoundError as error:
+        raise ZlgateError("git is not installed, or not on PATH") from error

@@ -1,0 +1,140 @@
+"""One run as one Parquet file. docs/history.md describes the format."""
+
+import json
+import zlib
+from dataclasses import asdict
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from zlgate.model.case import SECONDS
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+from zlgate.model.ragged import Flags, Floats, Ragged
+from zlgate.model.run import CASE_SCHEMA, Run
+from zlgate.model.samples import Samples
+
+FORMAT_VERSION = 1
+METADATA_KEY = b"zlgate"
+_SUM_KEY = b"zlgate.crc32"  # Parquet has checksums for its pages, but not for its footer
+_SAMPLE_COLUMNS = ("samples", "reference_samples")
+
+
+class DamagedFile(ZlgateError):
+    """A history file that cannot be read, which need not stop a comparison."""
+
+
+def encode(run: Run) -> bytes:
+    origin = run.origin
+    # Repeated on every row for SQL engines, where it costs next to nothing.
+    repeated = {
+        "format_version": pa.scalar(FORMAT_VERSION, pa.int32()),
+        "run_id": pa.scalar(origin.id),
+        "recorded_at": pa.scalar(datetime.fromisoformat(origin.recorded_at)),
+        "commit": pa.scalar(origin.commit, pa.string()),
+        "runner": pa.scalar(origin.runner.name),
+        "device": pa.scalar(origin.runner.device),
+        "backend": pa.scalar(origin.runner.backend),
+        "kind": pa.scalar(origin.kind),
+        "complete": pa.scalar(origin.complete),
+        "conditions": pa.scalar(json.dumps(origin.conditions)),
+    }
+    columns = {name: pa.repeat(value, run.table.num_rows) for name, value in repeated.items()}
+    columns |= {name: run.table[name] for name in CASE_SCHEMA.names}
+    for name, samples in zip(_SAMPLE_COLUMNS, (run.kernel, run.reference), strict=True):
+        packed = np.where(_timed(run.table, samples), _pack(samples), samples.by_round.values)
+        columns[name] = _with_values(samples, packed).to_arrow()
+    metadata = json.dumps(
+        {"format_version": FORMAT_VERSION, "cases": run.table.num_rows, "origin": asdict(origin)}
+    )
+    sink = pa.BufferOutputStream()
+    table = pa.table(columns)
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="zstd",
+        use_dictionary=[*repeated, "op", "state", "unit", "timer", "cache", "config", "source"],
+        use_byte_stream_split=[f"{name}.list.element.list.element" for name in _SAMPLE_COLUMNS],
+        write_statistics=False,
+        write_page_checksum=True,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({METADATA_KEY: metadata, _SUM_KEY: _sum(metadata.encode())})
+    encoded: bytes = sink.getvalue().to_pybytes()
+    return encoded
+
+
+def decode(data: bytes, where: str) -> Run:
+    """The run in a file's bytes; `where` names the file in errors."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        footer = file.metadata.metadata or {}
+        if footer[_SUM_KEY] != _sum(footer[METADATA_KEY]):
+            raise ValueError("its metadata fails its checksum")
+        metadata = json.loads(footer[METADATA_KEY])
+        if metadata["format_version"] > FORMAT_VERSION:
+            raise ZlgateError(
+                f"{where} has history format {metadata['format_version']}, and this zlgate "
+                f"reads up to {FORMAT_VERSION}. Upgrade zlgate"
+            )
+        stored = file.read([*CASE_SCHEMA.names, *_SAMPLE_COLUMNS], use_threads=False)
+        stored.validate(full=True)
+        if stored.num_rows != metadata["cases"]:
+            raise ValueError("it has lost rows")
+        table = stored.select(CASE_SCHEMA.names).cast(CASE_SCHEMA)
+        kernel, reference = (_unpack(table, stored[name]) for name in _SAMPLE_COLUMNS)
+        return Run(Origin.from_dict(metadata["origin"]), table, kernel, reference)
+    except KeyError as error:
+        raise DamagedFile(f"the history file {where} is damaged: it lacks {error}") from error
+    except (pa.ArrowException, OSError, ValueError, TypeError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise DamagedFile(f"the history file {where} is damaged: {reason}") from error
+
+
+def _sum(data: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(data)
+
+
+def holds_run(data: bytes) -> bool:
+    try:
+        return METADATA_KEY in (pq.read_metadata(pa.BufferReader(data)).metadata or {})
+    except (pa.ArrowException, OSError):
+        return False
+
+
+# Times keep eight significant digits. Zeroing a double's three lowest bytes, which then
+# compress to nothing, moves it by under 2e-9 of itself; rounding to eight digits undoes that.
+
+
+def _pack(samples: Samples) -> Floats:
+    bits = samples.by_round.values.view(np.uint64)
+    return ((bits + np.uint64(1 << 23)) & ~np.uint64((1 << 24) - 1)).view(np.float64)
+
+
+_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
+
+
+def _unpack(table: pa.Table, column: pa.ChunkedArray) -> Samples:
+    samples = Samples.from_arrow(column)
+    values = samples.by_round.values
+    timed = _timed(table, samples)
+    exponents = np.floor(np.log10(values, out=np.zeros(len(values)), where=timed))
+    scale = _POWERS_OF_TEN[7 - exponents.astype(np.int64)]
+    with np.errstate(over="ignore"):
+        return _with_values(samples, np.where(timed, np.rint(values * scale) / scale, values))
+
+
+def _timed(table: pa.Table, samples: Samples) -> Flags:
+    """The samples that are times, in the range where the powers of ten above are exact."""
+    is_time = np.array(table["unit"].to_pylist(), dtype=object) == SECONDS
+    per_case = np.diff(samples.by_round.offsets[samples.case_offsets])
+    values = samples.by_round.values
+    timed: Flags = np.repeat(is_time, per_case) & (values > 1e-14) & (values < 1e7)
+    return timed
+
+
+def _with_values(samples: Samples, values: Floats) -> Samples:
+    return Samples(Ragged(values, samples.by_round.offsets), samples.case_offsets)

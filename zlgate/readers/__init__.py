@@ -1,0 +1,1 @@
+"""Result files of other harnesses, one module a format."""
