@@ -1,0 +1,145 @@
+"""Confirmation: measuring suspects again, in pairs of base and head rounds, until each is
+proven or cleared. docs/verdicts.md gives the rule and what it guarantees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from zlgate.judge import ranks
+from zlgate.judge.scores import views
+from zlgate.model.case import Case
+from zlgate.model.errors import ZlgateError
+from zlgate.model.ragged import Floats
+from zlgate.model.run import Run
+
+Remeasure = Callable[[list[str]], tuple[Run, Run] | None]
+Claim = Literal["worse", "better", "reference faster"]
+
+MOST_PAIRS = 16
+LOOKS = {8: 0.12, 10: 0.04, 12: 0.10, MOST_PAIRS: 0.74}
+"""After how many pairs a suspect can be proven, and the share of its budget spent there."""
+
+
+@dataclass
+class Suspect:
+    case: Case
+    claim: Claim
+    sign: float
+    """+1 if the claim is that the figure grew."""
+    tolerance: float
+    budget: float
+    """The chance of a false proof that this suspect may use."""
+    clear_below: float
+    """A head round whose signed score is under this is back at the baseline's level."""
+
+    result: Literal["open", "proven", "cleared", "undecided", "cut short", "broken"] = "open"
+    reason: str = ""
+    """Why it was cut short or is broken."""
+    broken: Case | None = None
+    view: int = 0
+    base: list[Floats] = field(default_factory=list)
+    head: list[Floats] = field(default_factory=list)
+    """For each round, the four figures that `scores.views` takes."""
+
+
+def confirm(suspects: list[Suspect], remeasure: Remeasure) -> None:
+    """Fills in each suspect's rounds and result, with at most `MOST_PAIRS` calls."""
+    for _ in range(MOST_PAIRS):
+        pending = [suspect for suspect in suspects if suspect.result == "open"]
+        if not pending:
+            return
+        pair = remeasure(list(dict.fromkeys(suspect.case.id for suspect in pending)))
+        if pair is None:
+            for suspect in pending:
+                suspect.result = "cut short"
+            return
+        if not (isinstance(pair, tuple | list) and [type(run) for run in pair] == [Run, Run]):
+            raise ZlgateError("remeasure must return (base_run, head_run), or None to stop")
+        for suspect in pending:
+            _add_pair(suspect, *pair)
+        if measured := [suspect for suspect in pending if suspect.result == "open"]:
+            _decide(measured)
+
+
+def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
+    base_row, head_row = base.index.get(suspect.case.id), head.index.get(suspect.case.id)
+    if head_row is None:
+        suspect.result = "cut short"
+        return
+    ours = head.cases[head_row]
+    theirs = None if base_row is None else base.cases[base_row]
+    if ours.failed and not (theirs and theirs.failed):
+        suspect.result, suspect.broken = "broken", ours
+    elif base_row is None or theirs is None:
+        suspect.result, suspect.reason = "cut short", "the base commit lacks the case"
+    elif theirs.state != "ok" or ours.state != "ok":
+        side, case = ("base", theirs) if theirs.state != "ok" else ("head", ours)
+        suspect.result, suspect.reason = "cut short", f"on the {side}: {case.headline}"
+    elif (theirs.unit, theirs.timer, theirs.cache) != (ours.unit, ours.timer, ours.cache):
+        suspect.result, suspect.reason = "cut short", "the two commits use different timers"
+    else:
+        suspect.base.append(base.figures[:, base_row])
+        suspect.head.append(head.figures[:, head_row])
+
+
+def signed_views(suspects: list[Suspect]) -> tuple[Floats, Floats]:
+    """Base and head scores as (view, round, suspect), larger where the claim holds."""
+    figures = np.array([suspect.base + suspect.head for suspect in suspects]).T
+    of_reference = np.array([suspect.claim == "reference faster" for suspect in suspects])
+    figures[:2, :, of_reference] = figures[2:, :, of_reference]
+    figures[2:, :, of_reference] = np.nan
+    scores = views(figures) * [suspect.sign for suspect in suspects]
+    base, head = np.split(scores, 2, axis=1)
+    return base, head
+
+
+def _decide(suspects: list[Suspect]) -> None:
+    base, head = signed_views(suspects)
+    pairs, columns = base.shape[1], np.arange(len(suspects))
+    tolerance = np.array([suspect.tolerance for suspect in suspects])
+    budget = np.array([suspect.budget for suspect in suspects]) * LOOKS.get(pairs, 0)
+
+    # Beside the medians, each suspect is tested in its steadiest other view. The choice does
+    # not look at which rounds are the head's, so the test stays exact.
+    pooled = np.concatenate([base, head], axis=1)
+    spread = np.abs(pooled - np.median(pooled, axis=1, keepdims=True)).mean(axis=1)
+    spread[(pooled == pooled[0]).all(axis=1)] = np.nan
+    has_other = ~np.isnan(spread).all(axis=0)
+    steadiest = np.argmin(np.nan_to_num(spread, nan=np.inf), axis=0)
+    budget = budget / (1 + has_other)
+
+    margin = margin_of(tolerance)
+    plain_shift = ranks.shift(head[0], base[0])
+    own_shift = np.maximum(plain_shift, ranks.shift(head[:2][-1], base[:2][-1]))
+    proven_in = np.full(len(suspects), -1)
+    promise = np.ones(len(suspects))
+    for view in (steadiest, np.zeros_like(steadiest)):
+        ours, theirs = head[view, :, columns].T, base[view, :, columns].T
+        shift = ranks.shift(ours, theirs)
+        chance = ranks.p_value(ours - margin, theirs, capped=True)
+        # A view relative to the reference must not blame the kernel for the reference's move.
+        proven = (chance <= budget) & (shift >= tolerance) & (own_shift >= shift / 2)
+        proven_in = np.where(proven, view, proven_in)
+        promise = np.minimum(promise, ranks.p_value(ours - np.maximum(margin, 0.01), theirs))
+
+    # Clearing early can only lose detections, never add a false alarm.
+    back = head[0].min(axis=0) < [suspect.clear_below for suspect in suspects]
+    hopeless = (promise > _most_promise(pairs)) | (back & (plain_shift < tolerance))
+    for column, suspect in enumerate(suspects):
+        if proven_in[column] >= 0:
+            suspect.result, suspect.view = "proven", int(proven_in[column])
+        elif hopeless[column] or pairs == MOST_PAIRS:
+            doubtful = pairs >= 8 and plain_shift[column] >= suspect.tolerance
+            suspect.result = "undecided" if doubtful else "cleared"
+
+
+def margin_of(tolerance: Floats) -> Floats:
+    """What the test must show the head to be slower by: 0.5% for the default tolerance."""
+    return np.maximum(tolerance / 4, tolerance - 0.015)
+
+
+def _most_promise(pairs: int) -> float:
+    """The p-value above which more rounds are unlikely to prove a suspect."""
+    return {1: 1.0, 2: 0.8, 3: 0.5}.get(pairs, 0.25 if pairs < 8 else 0.15 if pairs < 12 else 0.05)

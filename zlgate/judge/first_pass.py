@@ -1,0 +1,146 @@
+"""A run lined up with its baseline, and the suspects that follow."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from zlgate.judge import noise
+from zlgate.judge.confirm import Claim, Suspect
+from zlgate.judge.policy import CasePolicy
+from zlgate.judge.scores import higher_is_better, score, tolerance_percent, views
+from zlgate.judge.screen import Screen
+from zlgate.model.case import SECONDS, Case
+from zlgate.model.ragged import Flags, Floats, Ints, column_quantiles
+from zlgate.model.run import Run
+
+_FEWEST_SUSPECTS = 15
+_SUSPECT_SHARE = 0.15
+_MOST_FLAGRANT = 60
+_LIKELIEST = 3
+_IMPROVEMENT_LOG_ODDS = 6.0
+
+
+class FirstPass:
+    """`cases` are the head's cases that the baseline has a comparable figure for."""
+
+    def __init__(
+        self, head: Run, baseline: Sequence[Run], cases: list[Case], limits: list[CasePolicy]
+    ):
+        self.cases, self.limits = cases, limits
+        ids = [case.id for case in cases]
+        methods = [(case.unit, case.timer, case.cache) for case in cases]
+        rows = [_comparable_rows(run, ids, methods) for run in baseline]
+        head_rows = head.rows(ids)
+        self.head = head.figures[:, head_rows]
+        figures = np.stack([run.figures[:, at] for run, at in zip(baseline, rows, strict=True)], 1)
+        self._history = np.stack([noise.settle(matrix) for matrix in figures])
+
+        pairs = list(zip(cases, limits, strict=True))
+        self.sign = np.array([-1.0 if higher_is_better(*pair) else 1.0 for pair in pairs])
+        self.tolerance = np.log1p(np.array([tolerance_percent(*pair) for pair in pairs]) / 100)
+        unconfirmed = np.array([limit.unconfirmed_tolerance_percent for limit in limits])
+        shared = (
+            self.tolerance,
+            np.maximum(self.tolerance, np.log1p(unconfirmed / 100)),
+            np.array([case.unit == SECONDS for case in cases]),
+        )
+        own = np.hypot(
+            noise.own_error(head.kernel, head_rows), noise.own_error(baseline[-1].kernel, rows[-1])
+        )
+        of_reference = np.hypot(
+            noise.own_error(head.reference, head_rows),
+            noise.own_error(baseline[-1].reference, rows[-1]),
+        )
+        scores = views(np.concatenate([figures, self.head[:, None]], axis=1)) * self.sign
+        self._views = [
+            Screen(noise.settle(view[:-1]), view[-1], own * (number == 0), *shared)
+            for number, view in enumerate(scores)
+        ]
+        self.worse = self._views[0]
+        self.better = self.worse.mirrored()
+        self.reference = Screen(score(self._history[2]), score(self.head[2]), of_reference, *shared)
+        self.reference_faster = self.reference.mirrored()
+
+    @cached_property
+    def base(self) -> Floats:
+        """The base's figure for each case, and below it the reference's."""
+        levels = []
+        for screen, history in ((self.worse, self._history[0]), (self.reference, self._history[2])):
+            recent = np.where(np.isnan(screen.recent), np.nan, history)[-Screen.RECENT_RUNS :]
+            centre = column_quantiles(recent, 0.5)[0]
+            levels.append(np.where(screen.from_last_run, history[-1], centre))
+        return np.array(levels)
+
+    def suspects(self, budget: float) -> list[Suspect]:
+        """The cases worth measuring again. Claims that can fail the gate share `budget`."""
+        gated = np.array([limit.action != "ignore" for limit in self.limits])
+        unaccepted = gated & [limit.accepted is None for limit in self.limits]
+        most = max(_FEWEST_SUSPECTS, int(_SUSPECT_SHARE * len(self.cases)))
+
+        suspect, odds = self._steadied()
+        worse = _likeliest(suspect & unaccepted, odds, most, self.worse.flagrant)
+        better = self.better
+        notable = better.suspect & (better.log_odds > _IMPROVEMENT_LOG_ODDS) | better.flagrant
+        better_ones = _likeliest(notable & gated, better.log_odds, most // 3, better.flagrant)
+        faster = self.reference_faster
+        references = _likeliest(
+            faster.flagrant & unaccepted, faster.log_odds, most, faster.flagrant
+        )
+
+        strict = [row for row in references if self.limits[row].reference_faster == "fail"]
+        lenient = [row for row in references if row not in strict]
+        share = budget / 2 if strict and worse else budget
+        return [
+            *self._enlist(worse, "worse", self.worse, share),
+            *self._enlist(strict, "reference faster", faster, share),
+            *self._enlist(lenient, "reference faster", faster, budget),
+            *self._enlist(better_ones, "better", better, budget),
+        ]
+
+    def _steadied(self) -> tuple[Flags, Floats]:
+        """Suspicion and its odds, also in another view where that has a fifth less noise."""
+        plain = self.worse
+        scales = [np.where(np.isnan(view.shift), np.inf, view.scale) for view in self._views]
+        scales[0] = 0.8 * noise.scale(plain.history)
+        steadiest = np.argmin(scales, axis=0)
+        suspect, odds = plain.suspect, plain.log_odds - (steadiest > 0)
+        for number in set(steadiest.tolist()) - {0}:
+            view, chosen = self._views[number], steadiest == number
+            suspect = suspect | (chosen & view.suspect)
+            odds = np.where(chosen, np.maximum(odds, view.log_odds), odds)
+        return suspect, odds
+
+    def _enlist(
+        self, rows: list[int], claim: Claim, screen: Screen, budget: float
+    ) -> list[Suspect]:
+        weights = 1 / np.arange(1, len(rows) + 1)
+        weights /= weights.sum()
+        return [
+            Suspect(
+                self.cases[row],
+                claim,
+                self.sign[row] * (1 if claim == "worse" else -1),
+                self.tolerance[row],
+                budget * weights[rank],
+                -np.inf
+                if claim == "worse" and rank < _LIKELIEST
+                else screen.lowest_level[row] + 0.75 * self.tolerance[row],
+            )
+            for rank, row in enumerate(rows)
+        ]
+
+
+def _likeliest(candidates: Flags, odds: Floats, most: int, flagrant: Flags) -> list[int]:
+    """The `most` likeliest candidates, and flagrant ones beyond them while there is room."""
+    rows = np.flatnonzero(candidates)
+    rows = rows[np.argsort(-odds[rows], kind="stable")]
+    beyond = rows[most:][flagrant[rows[most:]]][: max(0, _MOST_FLAGRANT - most)]
+    return [*rows[:most].tolist(), *beyond.tolist()]
+
+
+def _comparable_rows(run: Run, ids: list[str], methods: Sequence[object]) -> Ints:
+    rows = run.rows(ids)
+    theirs = [*run.methods, None]
+    same = [theirs[row] == method for row, method in zip(rows.tolist(), methods, strict=True)]
+    return np.where(same, rows, -1)

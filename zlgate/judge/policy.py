@@ -1,0 +1,147 @@
+"""What a team asks of the gate. docs/settings.md lists the keys."""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from zlgate.model.case import Case
+from zlgate.model.errors import ZlgateError
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
+Glob = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
+
+
+class Limits(BaseModel):
+    """What holds for one case. A policy sets these for all cases, a rule for some."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    tolerance_percent: Positive = 2.0
+    unconfirmed_tolerance_percent: Positive = 10.0
+    memory_tolerance_percent: Positive = 10.0
+    min_speedup: Positive | None = None
+    min_bw_util_percent: Positive | None = None
+    min_tflops: Positive | None = None
+    max_memory_bytes: Positive | None = None
+    action: Literal["fail", "warn", "ignore"] = "fail"
+    reference_faster: Literal["fail", "warn"] = "warn"
+    better: Literal["lower", "higher"] | None = None
+
+
+class Rule(Limits):
+    op: Glob = "*"
+    case: Glob = "*"
+    params: dict[str, Glob] = {}
+    runner: Glob = "*"
+
+    def covers(self, case: Case, runner_names: tuple[str, ...]) -> bool:
+        return (
+            matches(self.op, case.op)
+            and matches(self.case, case.id)
+            and any(matches(self.runner, name) for name in runner_names)
+            and all(
+                name in case.params and matches(glob, case.params[name])
+                for name, glob in self.params.items()
+            )
+        )
+
+    def __str__(self) -> str:
+        globs = [glob for glob in (self.op, self.case, self.runner) if glob != "*"]
+        return " ".join(globs + [f"{name}={glob}" for name, glob in self.params.items()]) or "*"
+
+
+class Policy(Limits):
+    """The keys of `zlgate.toml` as keyword arguments; `rules` is a list of dicts."""
+
+    false_alarm_percent: Annotated[Positive, Field(ge=0.001, le=20)] = 0.5
+    no_baseline: Literal["inconclusive", "pass", "fail"] = "inconclusive"
+    rules: tuple[Rule, ...] = ()
+    accept: dict[str, Annotated[str, Field(min_length=1)]] = {}
+
+    def __init__(self, /, **settings: Any):
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as error:
+            raise ZlgateError(_explain(error, type(self))) from None
+
+
+class CasePolicy(Limits):
+    """A policy resolved for one case."""
+
+    set_by: dict[str, str] = {}
+    """For each limit that a rule set, that rule."""
+    accepted: str | None = None
+
+    @property
+    def gates(self) -> bool:
+        """Whether a change in this case can fail the gate."""
+        return self.action == "fail" and self.accepted is None
+
+    @classmethod
+    def resolve(cls, policy: Policy, rules: tuple[int, ...], accepted: str | None) -> Self:
+        values = {key: getattr(policy, key) for key in Limits.model_fields}
+        set_by = {}
+        for rule in (policy.rules[number] for number in rules):
+            for key in rule.model_fields_set & values.keys():
+                values[key], set_by[key] = getattr(rule, key), str(rule)
+        return cls(**values, set_by=set_by, accepted=accepted)
+
+
+def for_cases(
+    policy: Policy, cases: list[Case], runner_names: tuple[str, ...]
+) -> Iterator[CasePolicy]:
+    """Each case's policy. Where several rules set one key, the last wins."""
+    resolved = cache(lambda rules, accepted: CasePolicy.resolve(policy, rules, accepted))
+    for case in cases:
+        rules = tuple(n for n, rule in enumerate(policy.rules) if rule.covers(case, runner_names))
+        reasons = [reason for glob, reason in policy.accept.items() if names(glob, case)]
+        yield resolved(rules, reasons[-1] if reasons else None)
+
+
+def names(glob: str, case: Case) -> bool:
+    return matches(glob, case.id) or matches(glob, case.op)
+
+
+def matches(glob: str, text: str) -> bool:
+    """Only `*` and `?` are special, since case ids are full of brackets."""
+    return _compiled(glob).match(text) is not None
+
+
+@cache
+def _compiled(glob: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(glob.replace("[", "[[]")))
+
+
+_TRAILER = re.compile(r"^perf-accept[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
+
+
+def read_trailers(messages: str) -> tuple[dict[str, str], list[str]]:
+    """The globs and reasons of `Perf-Accept` trailers, and a warning for each malformed one."""
+    accepted, warnings = {}, []
+    for text in map(str.strip, _TRAILER.findall(messages)):
+        glob, _, reason = text.partition(": ")
+        if glob and reason.strip() not in ("", "<reason>"):
+            accepted[glob.strip()] = reason.strip()
+        else:
+            warnings.append(
+                f"Ignored the trailer `Perf-Accept: {text}`: write `Perf-Accept: GLOB: reason`."
+            )
+    return accepted, warnings
+
+
+def _explain(error: pydantic.ValidationError, model: type[BaseModel]) -> str:
+    first = error.errors()[0]
+    path = first["loc"]
+    where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
+    if first["type"] != "extra_forbidden":
+        return f"`{where}` is {first['input']!r}: {first['msg'].replace('tuple', 'list').lower()}"
+    keys = list((Rule if path[0] == "rules" else model).model_fields)
+    nearest = difflib.get_close_matches(str(path[-1]), keys, 1, 0.4)
+    hint = f"Did you mean `{nearest[0]}`?" if nearest else f"The keys are {', '.join(keys)}"
+    return f"unknown key `{where}`. {hint}"

@@ -1,0 +1,158 @@
+"""The predicates of a case."""
+
+import json
+import math
+from collections.abc import Iterator
+
+from zlgate.judge.movement import Movement
+from zlgate.judge.policy import CasePolicy
+from zlgate.model.case import BYTES, SECONDS, Case
+from zlgate.model.metrics import Metrics
+from zlgate.model.predicate import Predicate
+from zlgate.model.units import count, figure, percent
+
+_LEAST_MEMORY_GROWTH = 1 << 20  # allocators hand out blocks, so small counts jump
+
+_PRESENT = Predicate("present", True)
+_RAN = Predicate("ran", True)
+_CORRECT = Predicate("correct", True)
+
+_RATES = (  # predicate, key in Metrics, unit, key of its floor
+    ("speedup", "speedup", "×", "min_speedup"),
+    ("bw_util", "bw_util_percent", "%", "min_bw_util_percent"),
+    ("tflops", "tflops", "TFLOPS", "min_tflops"),
+)
+
+
+def of_existence(base: Case | None, head: Case | None) -> list[Predicate]:
+    """`present`, `ran` and `correct`, as far as each applies."""
+    if head is None or head.state == "skipped":
+        how = "the head lacks it" if head is None else f"the head skips it: {head.headline}"
+        lost = base is not None and base.state == "ok"
+        detail = f"the base measured it; {how}" if lost else how
+        tree = [Predicate.from_dict(json.loads(head.requires))] if head and head.requires else []
+        return [Predicate("present", not lost, detail, tuple(tree))]
+    if head.state == "error":
+        return [_PRESENT, Predicate("ran", False, head.headline)]
+    if head.state == "wrong":
+        return [_PRESENT, _RAN, Predicate("correct", False, head.headline)]
+    return [_PRESENT, _RAN, _CORRECT] if head.checked else [_PRESENT, _RAN]
+
+
+def of_figures(
+    base: Metrics | None, head: Metrics, movement: Movement | None, limits: CasePolicy
+) -> Iterator[Predicate]:
+    """The predicates on what was measured. Without a base, only floors and ceilings apply."""
+    if base and movement:
+        own = _own_figure(movement, head.unit)
+        if head.unit != BYTES:
+            yield own
+        else:
+            yield from _all("memory", own, _ceiling(head.value, limits))
+    elif head.unit == BYTES:
+        yield from _all("memory", _ceiling(head.value, limits))
+    for name, key, unit, floor_key in _RATES:
+        now = getattr(head, key)
+        if now is None:
+            continue
+        before = getattr(base, key, None)
+        fell = _fell(name, unit, before, now, movement, limits) if before and movement else None
+        yield from _all(name, fell, _floor(unit, now, floor_key, movement, limits))
+    if head.memory_bytes is not None:
+        grew = _grew(base.memory_bytes if base else None, head.memory_bytes, limits)
+        yield from _all("memory", grew, _ceiling(head.memory_bytes, limits))
+
+
+def _all(name: str, *parts: Predicate | None) -> Iterator[Predicate]:
+    """One predicate for a figure's conditions, which become its children if there are two."""
+    known = [part for part in parts if part]
+    if len(known) == 1:
+        yield Predicate(name, known[0].passed, known[0].detail)
+    elif known:
+        telling = next((part for part in known if not part.passed), known[0])
+        children = (Predicate("baseline", known[0].passed, known[0].detail), known[1])
+        yield Predicate(name, telling.passed, telling.detail, children)
+
+
+def _own_figure(movement: Movement, unit: str) -> Predicate:
+    name = "latency" if unit == SECONDS else "value"
+    passed = movement.change != "regressed"
+    detail = figure(unit, movement.base, movement.head)
+    if movement.base > 0 and movement.head > 0:
+        allowed = math.exp(-movement.allowed if movement.higher_is_better else movement.allowed)
+        detail += f": {percent(math.exp(movement.shift))}, allowed {percent(allowed)}"
+    notes = []
+    if unit not in (SECONDS, BYTES):
+        notes.append(f"{'higher' if movement.higher_is_better else 'lower'} is better")
+    if movement.pairs:
+        notes.append(f"{count(movement.pairs, 'pair')} of rounds")
+    elif movement.change != "unchanged":
+        notes.append("unconfirmed")
+    if movement.view:
+        notes.append(movement.view)
+    return Predicate(name, passed, f"{detail} ({'; '.join(notes)})" if notes else detail)
+
+
+def _fell(
+    name: str, unit: str, before: float, now: float, movement: Movement, limits: CasePolicy
+) -> Predicate:
+    """A derived figure fails with the latency, or for a cause of its own that is not noise."""
+    detail = figure(unit, before, now)
+    drop = math.log(before / now)
+    if drop <= movement.tolerance:
+        return Predicate(name, True, detail)
+    if movement.change == "regressed":
+        return Predicate(name, False, detail)
+    if name == "speedup":
+        if movement.reference != "faster":
+            return Predicate(name, True, detail)
+        detail += f": the reference got faster, {_reference_step(movement)}"
+        return Predicate(name, limits.reference_faster != "fail", detail)
+    # What the latency leaves unexplained comes from the declared work or the peak.
+    exact = drop - math.log(movement.head / movement.base)
+    if min(exact, drop) > movement.allowed:
+        what = "the byte count or the peak" if name == "bw_util" else "the FLOP count"
+        return Predicate(name, False, f"{detail}: {what} changed")
+    return Predicate(name, True, detail)
+
+
+def _reference_step(movement: Movement) -> str:
+    return figure(SECONDS, movement.base_reference, movement.head_reference)
+
+
+def _floor(
+    unit: str, now: float, key: str, movement: Movement | None, limits: CasePolicy
+) -> Predicate | None:
+    floor: float | None = getattr(limits, key)
+    if floor is None:
+        return None
+    source = _source("floor", key, limits)
+    if now >= floor:
+        return Predicate("floor", True, f"{figure(unit, now)} ≥ {figure(unit, floor)} ({source})")
+    detail = f"{figure(unit, now)} < {figure(unit, floor)} ({source})"
+    # A case that sits on its floor would otherwise fail every other run.
+    if movement and math.log(floor / now) < min((movement.high - movement.low) / 2, 0.05):
+        return Predicate("floor", True, f"{detail}, but within its noise")
+    return Predicate("floor", False, detail)
+
+
+def _grew(before: float | None, now: float, limits: CasePolicy) -> Predicate | None:
+    if before is None:
+        return None
+    allowed = limits.memory_tolerance_percent / 100
+    passed = now - before <= max(allowed * before, _LEAST_MEMORY_GROWTH)
+    detail = f"{figure(BYTES, before, now)}, allowed {percent(1 + allowed)}"
+    return Predicate("baseline", passed, detail)
+
+
+def _ceiling(now: float | None, limits: CasePolicy) -> Predicate | None:
+    most = limits.max_memory_bytes
+    if most is None or now is None:
+        return None
+    source = _source("ceiling", "max_memory_bytes", limits)
+    detail = f"{figure(BYTES, now)} {'≤' if now <= most else '>'} {figure(BYTES, most)} ({source})"
+    return Predicate("ceiling", now <= most, detail)
+
+
+def _source(kind: str, key: str, limits: CasePolicy) -> str:
+    return f'{kind}, rule "{limits.set_by[key]}"' if key in limits.set_by else kind
