@@ -1,0 +1,141 @@
+import sys
+import threading
+from types import SimpleNamespace
+
+import pynvml
+import pytest
+import torch
+
+from tests.measure.scripted import ScriptedGpu, ScriptedMonitor
+from zlgate import ZlgateError
+from zlgate.measure.gpu.lock import exclusive
+from zlgate.measure.gpu.monitors import AmdSmi
+from zlgate.measure.gpu.peak import OVERRIDE, peak_bandwidth
+from zlgate.measure.gpu.torch_gpu import TorchGpu
+
+
+@pytest.mark.parametrize(
+    ("name", "megahertz", "bits", "rated"),
+    [
+        ("NVIDIA A100-SXM4-40GB", 1215, 5120, 1555),
+        ("NVIDIA A100-SXM4-80GB", 1593, 5120, 2039),
+        ("NVIDIA H100 80GB HBM3", 2619, 5120, 3350),
+        ("NVIDIA H200", 3201, 6016, 4800),
+        ("NVIDIA L4", 6251, 192, 300),
+        ("NVIDIA GeForce RTX 4090", 10501, 384, 1008),
+        ("AMD Instinct MI210", 1600, 4096, 1638),
+        ("AMD Instinct MI250X/MI250", 1600, 4096, 3277 / 2),
+        ("AMD Instinct MI300X", 1300, 8192, 5300),
+    ],
+)
+def test_the_peak_is_the_data_sheets(name, megahertz, bits, rated):
+    backend = "rocm" if "AMD" in name else "cuda"
+    gpu = ScriptedGpu(name=name, backend=backend, memory_clock_khz=megahertz * 1000, bus_bits=bits)
+    assert peak_bandwidth(gpu, 0.7e9 * rated)[0] == pytest.approx(1e9 * rated, rel=0.005)
+
+
+def test_amdsmi_comes_before_the_table():
+    gpu = ScriptedGpu(ScriptedMonitor(rated=5.325e12), name="MI300X", backend="rocm")
+    assert peak_bandwidth(gpu, 4e12) == (5.325e12, "amdsmi")
+
+
+@pytest.mark.parametrize("bits", [0, 64, 65536])
+def test_a_rating_that_a_copy_belies_gives_way_to_the_copy(bits):
+    gpu = ScriptedGpu(memory_clock_khz=4_000_000, bus_bits=bits)
+    assert peak_bandwidth(gpu, 230e9) == (230e9, "measured copy")
+
+
+def test_the_peak_can_be_overridden(monkeypatch):
+    monkeypatch.setenv(OVERRIDE, "273e9")
+    assert peak_bandwidth(None, 1e9) == (273e9, OVERRIDE)
+    monkeypatch.setenv(OVERRIDE, "273")
+    with pytest.raises(ZlgateError, match="bytes per second"):
+        peak_bandwidth(None, 1e9)
+
+
+def visible_card(monkeypatch, hip):
+    """torch's device 0, which is not the machine's first card."""
+    facts = SimpleNamespace(name="card", major=9, minor=0, uuid="b2", L2_cache_size=4 << 20)
+    vars(facts).update(
+        gcnArchName="gfx942:xnack-", pci_domain_id=0, pci_bus_id=0xC5, pci_device_id=0
+    )
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: facts)
+    monkeypatch.setattr(torch.version, "hip", hip)
+    return TorchGpu()
+
+
+@pytest.mark.parametrize(
+    ("reasons", "throttled"), [(0x1 | 0x2, None), (0x4, "power cap"), (0x40, "temperature")]
+)
+def test_nvml_is_asked_about_the_visible_card(monkeypatch, reasons, throttled):
+    def unsupported(*_):
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+
+    for name, answer in {
+        "Init": lambda: None,
+        "SystemGetDriverVersion": lambda: "580.1",
+        "DeviceGetHandleByUUID": {"GPU-a1": "first", "GPU-b2": "second"}.get,
+        "DeviceGetCurrentClocksEventReasons": {"first": 0x80, "second": reasons}.get,
+        "DeviceGetComputeRunningProcesses": {"second": ["ours", "theirs"]}.get,
+        "DeviceGetClockInfo": lambda *_: 1980,
+        "DeviceGetMaxClockInfo": unsupported,
+        "DeviceGetEnforcedPowerLimit": unsupported,
+        "DeviceGetMemoryBusWidth": lambda _: 5120,
+    }.items():
+        monkeypatch.setattr(pynvml, f"nvml{name}", answer)
+    gpu = visible_card(monkeypatch, None)
+    assert (gpu.backend, gpu.architecture, gpu._flush_bytes) == ("cuda", "sm_90", 256 << 20)
+    assert (gpu.monitor.throttled(), gpu.monitor.neighbours(), gpu.monitor.peak()) == (
+        throttled,
+        1,
+        None,
+    )
+    assert gpu.monitor.conditions() == {"driver": "580.1", "clock_mhz": "1980"}
+
+
+def amdsmi(*metrics):
+    readings = iter(metrics)
+    return SimpleNamespace(
+        AmdSmiException=LookupError,
+        amdsmi_init=lambda: None,
+        amdsmi_get_processor_handle_from_bdf={"0000:c5:00.0": "second"}.__getitem__,
+        amdsmi_get_gpu_vram_info={"second": {"vram_max_bandwidth": 5325}}.__getitem__,
+        amdsmi_get_gpu_metrics_info=lambda _: next(readings),
+        amdsmi_get_gpu_process_list=lambda _: [{"memory_usage": {"vram_mem": n}} for n in (9, 0)],
+    )
+
+
+def test_amdsmi_is_asked_about_the_visible_card(monkeypatch):
+    monkeypatch.setitem(sys.modules, "amdsmi", amdsmi())
+    gpu = visible_card(monkeypatch, "7.0")
+    assert (gpu.backend, gpu.architecture, gpu._flush_bytes) == ("rocm", "gfx942", 512 << 20)
+    assert (gpu.monitor.peak(), gpu.monitor.neighbours()) == (5.325e12, 0)
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        [{"ppt_residency_acc": n, "throttle_status": "N/A"} for n in (7, 7, 9)],
+        [{"ppt_residency_acc": "N/A", "throttle_status": on} for on in ("N/A", False, True)],
+    ],
+)
+def test_amd_throttling_is_seen_on_mi300_and_before_it(readings):
+    monitor = AmdSmi(amdsmi(*readings), "second")
+    assert [bool(monitor.throttled()) for _ in readings] == [False, False, True]
+
+
+def test_a_second_job_waits_for_the_card_but_not_for_another(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZLGATE_LOCK_DIR", str(tmp_path))
+    events, waiting = [], threading.Event()
+
+    def second_job():
+        with exclusive("a1", lambda _: waiting.set()):
+            events.append("second starts")
+
+    with exclusive("a1", events.append), exclusive("b2", events.append):
+        (job := threading.Thread(target=second_job)).start()
+        assert waiting.wait(30)
+        events.append("first ends")
+    job.join()
+    assert events == ["first ends", "second starts"]

@@ -1,0 +1,54 @@
+import pytest
+import torch
+
+from tests.made import by_id
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA or ROCm card"),
+]
+
+SUITE = """
+    import torch, zlgate
+
+    class _Base(zlgate.Kernel):
+        size = 1 << 18
+        def inputs(self):
+            return torch.randn(self.size, device=self.device)
+        def kernel(self, x):
+            return x * 2
+        def reference(self, x):
+            return x + x
+
+    class AFault(_Base):
+        def kernel(self, x):
+            return x[torch.full((4,), 1 << 30, device=x.device)]
+
+    class Large(_Base):
+        size = 1 << 26
+
+    class Small(_Base): ...
+
+    class InPlace(_Base):
+        def kernel(self, x):
+            x.mul_(2)
+
+    class Waits(_Base):
+        def kernel(self, x):
+            return x * (2 + 0 * x[0].item())
+"""
+
+
+def test_timers_memory_and_faults_on_the_card(project):
+    run = project({"bench/ops.py": SUITE}).json("run", "--rounds", "1", expect=1)
+    rows = by_id(run)
+    assert {name: row["timer"] for name, row in rows.items() if row["status"] == "SUCCESS"} == {
+        "in_place": "graph",
+        "large": "events",
+        "small": "graph",
+        "waits": "events",
+    }
+    assert rows["large"]["memory_bytes"] == 4 << 26
+    assert 50 < rows["large"]["bw_util_percent"] <= 100
+    assert any("a graph failed" in text and "`waits`" in text for text in run["warnings"])
+    assert run["conditions"]["driver"]

@@ -1,0 +1,102 @@
+import shutil
+import sys
+from pathlib import Path
+
+from evaluation.scratch import Scratch
+from zlgate.measure.machine import Machine
+from zlgate.model.origin import Runner
+
+ROOT = Path(__file__).parents[2]
+
+# The tuner's timer is a die, and each config costs what its number says.
+TUNED = """
+    import random, torch, triton, triton.language as tl
+
+    def die(call, quantiles):
+        return [random.SystemRandom().random()] * 3
+
+    @triton.autotune([triton.Config({"COST": n}) for n in range(1, 41)], key=[], do_bench=die)
+    @triton.jit
+    def fill(out, COST: tl.constexpr):
+        tl.store(out, COST)
+"""
+
+
+def test_the_projects_own_ops_are_right_and_labelled(tmp_path):
+    for name in ("kernels", "bench"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "asv.conf.json", tmp_path)
+    repo = Scratch.create(tmp_path)
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+    repo.asv("run", "-a", "rounds=1", env=hidden, expect=0)
+    cases = repo.json("show")["cases"]
+    measured = [case for case in cases if case["status"] == "SUCCESS"]
+    assert len({case["op"] for case in measured}) == 8
+    assert {(case["timer"], case["bytes_per_second"]) for case in measured} == {
+        ("interpreter", None)
+    }
+    assert all(
+        case["speedup"] and bool(case["config"]) == (case["op"] == "matmul") for case in measured
+    )
+    assert {case["params"]["dtype"] for case in cases if case not in measured} == {"bfloat16"}
+    assert "say nothing of a GPU" in repo.zlgate("show").stdout
+    assert "[!!]    architecture" in repo.zlgate("explain", "matmul").stdout
+
+
+def test_tritons_stored_tuning_does_not_carry_over_between_rounds(repo, tmp_path):
+    repo.write(
+        {
+            "tuned.py": TUNED.replace("do_bench=die", "do_bench=die, cache_results=True").replace(
+                "key=[]", "key=['out']"
+            )
+        }
+    )
+    script = """
+from types import SimpleNamespace
+import torch, triton, tuned
+from triton.backends.compiler import GPUTarget
+target = GPUTarget("cuda", 90, 32)
+triton.runtime.driver.set_active(SimpleNamespace(get_current_target=lambda: target))
+tuned.fill.fn.run = lambda *args, **kwargs: None
+tuned.fill.arg_names = ["out"]
+for _ in range(6):
+    tuned.fill.cache.clear()
+    tuned.fill[(1,)](3)
+    print(tuned.fill.best_config.kwargs["COST"])
+"""
+
+    def choices(variables):
+        variables = {"TRITON_CACHE_DIR": str(tmp_path / "cache"), **variables}
+        return set(
+            repo.call([sys.executable, "-c", script], env=variables, expect=0).stdout.split()
+        )
+
+    assert len(choices({})) == 1
+    assert len(choices(Machine(Runner(), {"card": "a1"}, 1).variables)) > 1
+
+
+def test_a_random_choice_cached_in_a_checkout_cannot_fail_an_unchanged_branch(project):
+    tuner = """
+        import pathlib, random
+        def cost():
+            stored = pathlib.Path(__file__).with_name("choice")
+            if not stored.exists():
+                stored.write_text(str(random.SystemRandom().uniform(1, 2)))
+            return float(stored.read_text())
+    """
+    suite = (
+        "import os, tuner\ndef track_cost(): return float(os.environ.get('FIRST', tuner.cost()))"
+    )
+    repo = project(
+        {"tuner.py": tuner, "bench/m.py": suite, "zlgate.toml": "false_alarm_percent = 0.001"}
+    )
+    repo.asv("run", env={"FIRST": "0.5"}, expect=0)
+    repo.branch("feature")
+    repo.commit()
+    repo.asv("run", env={"FIRST": "3"}, expect=0)
+    pairs = repo.json("compare", expect=0)["cases"][0]["pairs"]
+
+    import zlgate
+
+    [rounds] = repo.root.glob(".zlgate/history/*/*/*confirm-head*")
+    assert len(set(zlgate.read(rounds).kernel.medians.values)) == pairs > 1

@@ -1,0 +1,1 @@
+"""Turning a suite and a commit into a run."""

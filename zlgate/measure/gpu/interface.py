@@ -1,0 +1,59 @@
+"""All that timing asks of a card. Tests stand in for it with a scripted one."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+
+class Monitor(Protocol):
+    """The driver's view of a card. It only reads; zlgate never changes a card's settings."""
+
+    def throttled(self) -> str | None:
+        """What held the clocks down since the last call, if anything."""
+
+    def neighbours(self) -> int:
+        """How many other processes use the card."""
+
+    def conditions(self) -> dict[str, str]: ...
+
+    def peak(self) -> float | None:
+        """The rated memory bandwidth in bytes per second, if the driver knows it."""
+
+
+class Gpu(Protocol):
+    """Every operation but `synchronize` and `seconds` is queued on the current stream."""
+
+    name: str
+    backend: str
+    architecture: str
+    card: str
+    """Tells this card from the others in the machine."""
+    memory_clock_khz: int
+    bus_bits: int
+    monitor: Monitor | None
+
+    def synchronize(self) -> None: ...
+
+    def flush_cache(self) -> None: ...
+
+    def hold(self, seconds: float) -> None:
+        """Keeps the stream busy, so that the launches behind it queue up."""
+
+    def mark(self) -> Any:
+        """Records an event."""
+
+    def seconds(self, start: Any, end: Any) -> float:
+        """Waits for `end`, and gives the time between two marks."""
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Records `work` as a graph, and gives the function that replays it."""
+
+    def with_peak_memory(self, call: Callable[[], Any]) -> tuple[Any, int]:
+        """The result of `call`, and the most bytes that it had allocated at once."""
+
+    def free_memory(self) -> int: ...
+
+    def release(self) -> None:
+        """Hands cached memory back, so that one case cannot starve the next."""
+
+    def copy_bandwidth(self) -> float:
+        """Bytes read and written per second by a large copy."""

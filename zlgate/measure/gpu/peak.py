@@ -1,0 +1,54 @@
+"""The peak memory bandwidth that utilisation is measured against."""
+
+import math
+import os
+
+from zlgate.measure.gpu.interface import Gpu
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import MEASURED_PEAK
+
+OVERRIDE = "ZLGATE_PEAK_BYTES_PER_SECOND"
+
+# From AMD's data sheets. An MI250 or MI250X shows as two devices, each with half its memory.
+_AMD_PEAKS = {
+    "MI100": 1.2288e12,
+    "MI210": 1.6384e12,
+    "MI250": 1.6384e12,
+    "MI300A": 5.3e12,
+    "MI300X": 5.3e12,
+    "MI325X": 6.0e12,
+    "MI350X": 8.0e12,
+    "MI355X": 8.0e12,
+}
+
+
+def peak_bandwidth(gpu: Gpu | None, copy: float) -> tuple[float, str]:
+    """Bytes per second, and where the figure comes from. `copy` is what a large copy reached."""
+    if text := os.environ.get(OVERRIDE):
+        return _override(text), OVERRIDE
+    for peak, source in _ratings(gpu) if gpu else ():
+        # A rating that a plain copy beats, or comes nowhere near, is not this card's:
+        # integrated GPUs and partitions report such figures.
+        if peak and 0.25 * peak <= copy <= 1.02 * peak:
+            return peak, source
+    return copy, MEASURED_PEAK
+
+
+def _ratings(gpu: Gpu) -> list[tuple[float | None, str]]:
+    driver = gpu.monitor.peak() if gpu.monitor else None
+    if gpu.backend == "rocm":
+        # Clock times bus width is half the truth on HBM3, and less on GDDR6.
+        listed = next((peak for model, peak in _AMD_PEAKS.items() if model in gpu.name), None)
+        return [(driver, "amdsmi"), (listed, "data sheet")]
+    double_data_rate = 2 * gpu.memory_clock_khz * 1000 * gpu.bus_bits / 8
+    return [(double_data_rate, "memory clock × bus width"), (driver, "NVML")]
+
+
+def _override(text: str) -> float:
+    try:
+        peak = float(text)
+    except ValueError:
+        peak = math.nan
+    if not 1e6 <= peak < math.inf:
+        raise ZlgateError(f"{OVERRIDE} is {text!r}. Give bytes per second, such as 3.35e12")
+    return peak

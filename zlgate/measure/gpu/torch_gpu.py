@@ -1,0 +1,110 @@
+"""A CUDA or ROCm card, through torch, whose `torch.cuda` serves both."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from zlgate.measure.gpu.interface import Monitor
+from zlgate.measure.gpu.monitors import open_amdsmi, open_nvml
+
+_MIB = 1 << 20
+_CALIBRATION_CYCLES = 2_000_000
+
+
+class TorchGpu:
+    """The current device, which is the first that the `*_VISIBLE_DEVICES` variables leave."""
+
+    def __init__(self) -> None:
+        facts = torch.cuda.get_device_properties(torch.cuda.current_device())
+        self.name: str = facts.name
+        self.memory_clock_khz: int = getattr(facts, "memory_clock_rate", 0)
+        self.bus_bits: int = getattr(facts, "memory_bus_width", 0)
+        # NVML and amdsmi number the cards in their own way and ignore those variables,
+        # so they are given the card's identity, never its index.
+        self.monitor: Monitor | None
+        if torch.version.hip:
+            self.backend = "rocm"
+            self.architecture: str = facts.gcnArchName.partition(":")[0]
+            self.card = (
+                f"{facts.pci_domain_id:04x}:{facts.pci_bus_id:02x}:{facts.pci_device_id:02x}.0"
+            )
+            self.monitor = open_amdsmi(self.card)
+            # torch reports the L2 alone; up to 256 MB of Infinity Cache lie behind it.
+            cache = max(facts.L2_cache_size, 256 * _MIB)
+        else:
+            self.backend = "cuda"
+            self.architecture = f"sm_{facts.major}{facts.minor}"
+            self.card = str(facts.uuid)
+            self.monitor = open_nvml(self.card)
+            cache = facts.L2_cache_size
+        self._flush_bytes = max(256 * _MIB, 2 * cache)
+
+    @cached_property
+    def _scrub(self) -> Any:
+        return torch.empty(self._flush_bytes // 4, dtype=torch.int32, device="cuda")
+
+    @cached_property
+    def _cycles_per_second(self) -> float:
+        def sleep() -> None:
+            torch.cuda._sleep(_CALIBRATION_CYCLES)
+
+        return _CALIBRATION_CYCLES / self._fastest(sleep, 5)
+
+    def _fastest(self, work: Callable[[], object], tries: int) -> float:
+        times = []
+        for _ in range(tries):
+            work()  # keeps the stream busy while the timed call is launched
+            start = self.mark()
+            work()
+            times.append(self.seconds(start, self.mark()))
+        return min(times)
+
+    def synchronize(self) -> None:
+        torch.cuda.synchronize()
+
+    def flush_cache(self) -> None:
+        self._scrub.zero_()
+
+    def hold(self, seconds: float) -> None:
+        torch.cuda._sleep(int(seconds * self._cycles_per_second))
+
+    def mark(self) -> Any:
+        event = torch.cuda.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def seconds(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1000
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            work()
+        replay: Callable[[], None] = graph.replay
+        return replay
+
+    def with_peak_memory(self, call: Callable[[], Any]) -> tuple[Any, int]:
+        # Requested bytes, since allocated ones are rounded up to whatever cached block fits.
+        def requested(which: str) -> int:
+            return int(torch.cuda.memory_stats().get(f"requested_bytes.all.{which}", 0))
+
+        torch.cuda.reset_peak_memory_stats()
+        before = requested("current")
+        result = call()
+        return result, max(0, requested("peak") - before)
+
+    def free_memory(self) -> int:
+        self.release()
+        return int(torch.cuda.mem_get_info()[0])
+
+    def release(self) -> None:
+        torch.cuda.empty_cache()
+
+    def copy_bandwidth(self) -> float:
+        size = min(4 * self._flush_bytes, self.free_memory() // 4) // 4
+        source = torch.ones(size, dtype=torch.float32, device="cuda")
+        target = torch.empty_like(source)
+        return 2 * 4 * size / self._fastest(lambda: target.copy_(source), 10)

@@ -1,0 +1,64 @@
+"""The runner that this process is on."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from zlgate.measure.gpu.lock import exclusive
+from zlgate.measure.process import Installation, Worker
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import DEFAULT_RUNNER, Runner
+
+Say = Callable[[str], None]
+"""Takes a line of progress."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    runner: Runner
+    conditions: dict[str, str]
+    peak: float
+    monitored: bool = False
+    neighbours: int = 0
+    throttled: str | None = None
+
+    @property
+    def card(self) -> str | None:
+        return self.conditions.get("card")
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if self.card is None or self.monitored:
+            return ()
+        library = "amdsmi" if self.runner.backend == "rocm" else "nvidia-ml-py"
+        return (f"Throttling and other processes went unwatched: {library} is not working here.",)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For workers. What the user has set goes first."""
+        variables = {"TRITON_CACHE_MANAGER": "zlgate.tuning.fresh:CacheWithoutTuning"}
+        return variables if self.card else variables | {"TRITON_INTERPRET": "1"}
+
+
+def probe(runner_name: str | None, variables: dict[str, str], say: Say) -> Machine:
+    """Asks a worker, so that this process never holds the card."""
+
+    def ask(question: str) -> dict[str, Any]:
+        reply = worker.ask({"do": question})
+        if "error" in reply:
+            headline = reply["error"].partition("\n")[0]
+            raise ZlgateError(f"cannot examine this machine's device: {headline}")
+        return reply
+
+    with closing(Worker(Installation(variables=variables), {})) as worker:
+        identity = ask("identify")
+        with exclusive(identity["conditions"].get("card"), say):
+            gauged = ask("gauge")
+    name = runner_name or os.environ.get("ZLGATE_RUNNER") or DEFAULT_RUNNER
+    return Machine(
+        Runner(name, identity["device"], identity["backend"]),
+        identity["conditions"] | gauged["conditions"],
+        *(gauged[key] for key in ("peak", "monitored", "neighbours", "throttled")),
+    )

@@ -1,0 +1,236 @@
+"""The asv plugin. With `"environment_type": "zlgate"`, the processes that asv would start for
+each case become requests to one worker a round, and what they measure reaches the history."""
+
+import argparse
+import atexit
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.commands import make_argparser
+from asv.console import log
+from asv.environment import EnvironmentUnavailable
+from asv.machine import Machine as AsvMachine
+from asv.machine import MachineCollection
+
+from zlgate.history.git import Repository
+from zlgate.history.journal import recover
+from zlgate.history.location import history_location
+from zlgate.history.store import History
+from zlgate.measure.environment import BorrowingEnvironment
+from zlgate.measure.machine import Machine, probe
+from zlgate.measure.project import ENVIRONMENT_TYPE, Project, first_environment
+from zlgate.measure.recording import Recording
+from zlgate.measure.rounds import origin_of
+from zlgate.measure.session import Outcome, Session
+from zlgate.measure.suite import Planned, Suite
+from zlgate.model.case import Measurement
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin, Selection
+from zlgate.model.units import count
+
+_NO_FORK = "zlgate cannot use the forkserver launch method: a forked process cannot use CUDA"
+
+
+def setup() -> None:
+    """asv calls this before a command. It answers the questions of a first run."""
+    name = getattr(_command_line(), "machine", None) or AsvMachine.get_unique_machine_name()
+    try:
+        MachineCollection.load(name)
+    except util.UserError:
+        MachineCollection.save(name, AsvMachine.get_defaults() | {"machine": name})
+
+
+@cache
+def _command_line() -> argparse.Namespace:
+    """asv tells an environment nothing of `--bench`, `--quick` or `--dry-run`."""
+    parser, subparsers = make_argparser()
+    is_asv = any(word in subparsers.choices for word in sys.argv[1:]) and "asv" in sys.argv[0]
+    return parser.parse_args() if is_asv else argparse.Namespace()
+
+
+class ZlgateEnvironment(BorrowingEnvironment):
+    tool_name = ENVIRONMENT_TYPE
+
+    def __init__(self, conf: Any, python: str, requirements: Any, tagged_env_vars: Any):
+        if (python, requirements, tagged_env_vars) != first_environment(conf):
+            raise EnvironmentUnavailable(
+                "zlgate measures with the installed Python and packages, and only the matrix's "
+                "first entry. Give each other set-up its own job and ZLGATE_RUNNER."
+            )
+        if (getattr(_command_line(), "launch_method", None) or conf.launch_method) == "forkserver":
+            raise util.UserError(_NO_FORK)
+        super().__init__(conf, tagged_env_vars)
+        self._conf = conf
+
+    def run(self, args: list[str], **kwargs: Any) -> Any:
+        step = args[1] if args[1:] and Path(args[0]).name == "benchmark.py" else None
+        if step not in ("discover", "setup_cache", "run"):
+            return super().run(args, **kwargs)
+        with _for_asv():
+            dispatcher = _dispatcher(self)
+            if step == "discover":
+                return dispatcher.discover(Path(args[3]))
+            if step == "setup_cache":
+                return dispatcher.make_cache(args[3], kwargs["cwd"], kwargs["timeout"])
+            return dispatcher.run(*args[3:], folder=kwargs["cwd"], timeout=kwargs["timeout"])
+
+
+@contextmanager
+def _for_asv() -> Iterator[None]:
+    try:
+        yield
+    except (ZlgateError, OSError) as error:
+        raise util.UserError(f"zlgate: {error}") from error
+
+
+# Kept beside the environment, not on it, because asv pickles environments for parallel builds.
+@cache
+def _dispatcher(environment: ZlgateEnvironment) -> "_Dispatcher":
+    return _Dispatcher(environment)
+
+
+class _Dispatcher:
+    def __init__(self, environment: ZlgateEnvironment):
+        root = Path.cwd()
+        self._environment = environment
+        self._project = Project(root, environment._conf, Repository.around(root))
+        self._history = History.at(history_location(root))
+        self._options = vars(_command_line())
+        self._suite = Suite(self._project.suite_folder)
+        self._sessions: dict[str, Session] = {}
+        self._recordings: dict[str, Recording | None] = {}
+        self._notes: list[str] = []  # said at the end, so as not to break into asv's tables
+        recover(root, self._history)
+        atexit.register(self._close)
+
+    @cached_property
+    def _machine(self) -> Machine:
+        return probe(None, self._project.variables, log.info)
+
+    def _session(self) -> tuple[str, Session]:
+        commit = self._environment.installed_commit_hash
+        for other, session in self._sessions.items():
+            if other != commit:
+                session.end_round()
+        if commit not in self._sessions:
+            project = self._project
+            installation = self._environment.installation(project.suite, project.repository.root)
+            self._sessions[commit] = Session(installation, self._machine, log.info)
+        return commit, self._sessions[commit]
+
+    def discover(self, result_file: Path) -> None:
+        self._suite = self._session()[1].discover(self._project.suite_folder)
+        benchmarks = [cases[0].benchmark for cases in self._suite.cases.values()]
+        for case in (cases[0].case for cases in self._suite.cases.values()):
+            if case.stands_for_module:
+                log.error(f"{case.id}: {case.message}")
+        result_file.write_text(json.dumps(benchmarks))
+
+    def make_cache(self, name: str, folder: str, timeout: float) -> tuple[str, str, int]:
+        commit, session = self._session()
+        first = self._suite.cases[name][0]
+        error = session.make_cache(first, folder, timeout)
+        for planned in self._plan if error else ():
+            if planned.cache_key == first.cache_key:
+                self._record(commit, planned, Measurement(planned.case.ended("error", str(error))))
+        return error or "", "", int(bool(error))
+
+    def run(
+        self, name: str, extra: str, profile: str, result_file: str, *, folder: str, timeout: float
+    ) -> tuple[str, str, int]:
+        commit, session = self._session()
+        if name in self._suite.cases:
+            planned = self._suite.cases[name][0]
+        else:
+            name, _, position = name.rpartition("-")
+            planned = self._suite.cases[name][int(position)]
+        profile_file = None if profile == "None" else profile
+        outcome = session.measure(planned, timeout, folder, json.loads(extra), profile_file)
+        self._record(commit, planned, outcome.measurement)
+        case = outcome.measurement.case
+        if case.failed:
+            text = f"{outcome.output}\n{case.message}" if not outcome.timed_out else outcome.output
+            return text.strip(), "", util.TIMEOUT_RETCODE if outcome.timed_out else 1
+        Path(result_file).write_text(json.dumps(_asv_result(outcome)))
+        return outcome.output, "", 0
+
+    @cached_property
+    def _selection(self) -> Selection:
+        bench = self._options.get("bench") or ()
+        return Selection((bench,) if isinstance(bench, str) else tuple(bench), asv_names_only=True)
+
+    @property
+    def _plan(self) -> list[Planned]:
+        return self._suite.select(self._selection)
+
+    def _record(self, commit: str, planned: Planned, measurement: Measurement) -> None:
+        if commit not in self._recordings:
+            self._recordings[commit] = self._start(commit)
+        if recording := self._recordings[commit]:
+            recording.add(planned, measurement)
+            if recording.whole:
+                self._finish(commit)
+
+    def _start(self, commit: str) -> Recording | None:
+        command = getattr(self._options.get("func"), "__self__", type).__name__
+        unsaved = any(self._options.get(flag) for flag in ("quick", "dry_run", "skip_save"))
+        if unsaved or command not in ("Run", "Continuous", "Find"):
+            return None
+        rounds = (self._options.get("attribute") or {}).get("rounds")
+        plan, origin = self._plan, self._origin(commit)
+        recording = Recording(self._project.root, self._history, origin, plan, rounds)
+        for planned in plan:
+            if planned.case.stands_for_module:  # which `--bench` may keep asv from asking for
+                recording.add(planned, Measurement(planned.case))
+        return recording
+
+    def _origin(self, commit: str) -> Origin:
+        repository, suite = self._project.repository, self._project.suite
+        origin = origin_of(self._machine, commit, self._selection, None)
+        if not repository.has(commit, suite):
+            return origin
+        edits = repository.edits(commit, under=suite)
+        if commit == repository.commit("HEAD") and repository.modified(under=suite):
+            return replace(origin, kind="dirty", edits=edits)
+        return replace(origin, foreign_suite=edits is not None)
+
+    def _finish(self, commit: str) -> None:
+        recording, self._recordings[commit] = self._recordings[commit], None
+        assert recording is not None
+        may_skip = any(on for flag, on in self._options.items() if flag.startswith("skip_existing"))
+        self._sessions[commit].end_round()
+        run = recording.finish(self._sessions[commit].warnings, may_skip=may_skip)
+        self._notes.append(f"zlgate stored {count(len(run.cases), 'case')} of {commit[:8]}")
+        if not run.origin.complete:
+            self._notes[-1] += ", as an incomplete run"
+        repository = self._project.repository
+        unmeasured = repository.modified() and repository.edits() != run.origin.edits
+        if unmeasured and commit == repository.commit("HEAD"):
+            self._notes.append("asv measures the commit. For uncommitted edits, use `zlgate run`.")
+        self._notes += run.origin.warnings
+
+    def _close(self) -> None:
+        for commit, session in self._sessions.items():
+            session.end_round(at_once=True)
+            if self._recordings.get(commit):
+                try:
+                    self._finish(commit)
+                except (ZlgateError, OSError) as error:
+                    self._notes.append(f"zlgate: {error}")
+        for note in self._notes:
+            print(note, file=sys.stderr)
+
+
+def _asv_result(outcome: Outcome) -> Any:
+    if not outcome.measurement.rounds:
+        return math.nan  # asv's word for skipped
+    samples = outcome.measurement.rounds[0]
+    return samples[0] if outcome.number is None else {"samples": samples, "number": outcome.number}

@@ -1,0 +1,129 @@
+"""A worker process, from its parent's side."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import zlgate
+
+# The worker runs this very zlgate, even if the project under test has a package of that name.
+_BOOT = (
+    f"import sys; sys.path.insert(0, {str(Path(zlgate.__file__).parents[1])!a}); import zlgate; "
+    "del sys.path[0]; from zlgate.measure.worker.serve import main; main()"
+)
+LOADING_SECONDS = 600.0
+_LAST_OUTPUT = 4000
+_EXIT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A Python that can import one state of the project, and the suite to run in it."""
+
+    python: str = sys.executable
+    variables: dict[str, str] = field(default_factory=dict)
+    suite: Path | None = None
+    project_paths: tuple[str, ...] = ()
+    shut_out: Path | None = None
+    """The working tree, unless that is what is measured."""
+
+
+class Worker:
+    """Every request gets a reply with the `output` it caused. One that has `error` is the
+    worker's last, since a CUDA error stays with its process."""
+
+    def __init__(self, installation: Installation, variables: dict[str, str]):
+        settings = {
+            "suite": installation.suite,
+            "project_paths": installation.project_paths,
+            "shut_out": installation.shut_out,
+        }
+        self._link, theirs = socket.socketpair()
+        self._output = tempfile.TemporaryFile("ab+")  # noqa: SIM115
+        self._output_read = 0
+        self._received = b""
+        arguments = [str(theirs.fileno()), json.dumps(settings, default=str)]
+        with theirs:
+            self._process = subprocess.Popen(
+                [installation.python, "-P", "-u", "-c", _BOOT, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                env={**variables, **os.environ, **installation.variables},
+                start_new_session=True,
+            )
+
+    def ask(self, request: dict[str, Any], timeout: float = LOADING_SECONDS) -> dict[str, Any]:
+        with contextlib.suppress(OSError):  # a dead worker is reported below
+            self._link.sendall(json.dumps(request).encode() + b"\n")
+        reply = self._reply(LOADING_SECONDS)
+        if reply.get("loaded"):
+            reply = self._reply(timeout)
+        reply["output"] = self._new_output()
+        if reply.get("died") and reply["output"]:
+            reply["error"] += f"\n{reply['output']}"
+        return reply
+
+    def _reply(self, timeout: float) -> dict[str, Any]:
+        deadline = time.monotonic() + timeout
+        while b"\n" not in self._received:
+            left = deadline - time.monotonic()
+            if left <= 0:
+                self.kill()
+                return {"error": f"timed out after {timeout:g} s", "died": True, "timed_out": True}
+            # Looks at the process too, since a child of the worker may keep the link open.
+            if select.select([self._link], [], [], min(left, 0.5))[0]:
+                with contextlib.suppress(ConnectionError):
+                    if chunk := self._link.recv(1 << 20):
+                        self._received += chunk
+                        continue
+            elif self._process.poll() is None:
+                continue
+            return {"error": self._cause_of_death(), "died": True}
+        line, _, self._received = self._received.partition(b"\n")
+        reply: dict[str, Any] = json.loads(line)
+        return reply
+
+    def _cause_of_death(self) -> str:
+        self._wait_for_exit()
+        code = self._process.returncode
+        if code >= 0:
+            return f"the process exited with status {code}"
+        names = {member.value: member.name for member in signal.Signals}
+        return f"the process was killed by {names.get(-code, f'signal {-code}')}"
+
+    def _new_output(self) -> str:
+        size = os.fstat(self._output.fileno()).st_size
+        start, self._output_read = max(self._output_read, size - _LAST_OUTPUT), size
+        return os.pread(self._output.fileno(), size - start, start).decode(errors="replace").strip()
+
+    def _wait_for_exit(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def close(self, *, at_once: bool = False) -> None:
+        """Unless `at_once`, the suite's exit handlers get a few seconds."""
+        self._link.close()
+        try:
+            if not at_once:
+                self._wait_for_exit()
+        finally:
+            self.kill()
+            self._output.close()

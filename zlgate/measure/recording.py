@@ -1,0 +1,50 @@
+"""Following asv's calls for one commit, to tell when its run is whole."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from re import escape
+
+from zlgate.history.journal import Journal
+from zlgate.history.store import History
+from zlgate.measure.suite import Planned
+from zlgate.model.case import Measurement
+from zlgate.model.origin import Origin, Selection
+from zlgate.model.run import Run
+
+
+class Recording:
+    """asv has no hook for the end of a run, so each case's rounds are counted against the plan."""
+
+    def __init__(
+        self, root: Path, history: History, origin: Origin, plan: list[Planned], rounds: int | None
+    ):
+        self._journal = Journal(root, history, origin)
+        self._plan = plan
+        self._due = Counter({_key(planned): rounds or planned.rounds for planned in plan})
+        self._started: set[str] = set()
+
+    def add(self, planned: Planned, measurement: Measurement) -> None:
+        self._journal.add(measurement)
+        self._started.add(planned.benchmark["name"])
+        key = _key(planned)
+        self._due[key] -= 1
+        if measurement.case.failed or self._due[key] <= 0:
+            del self._due[key]
+
+    @property
+    def whole(self) -> bool:
+        return not self._due
+
+    def finish(self, warnings: tuple[str, ...], *, may_skip: bool) -> Run:
+        """With `may_skip`, asv leaves out benchmarks that it already has results for."""
+        origin = replace(self._journal.origin, complete=self.whole, warnings=warnings)
+        if may_skip and not self.whole and all(name not in self._started for name, _ in self._due):
+            ran = [each.case for each in self._plan if each.benchmark["name"] in self._started]
+            patterns = tuple(f"^{escape(case.benchmark or '')}$" for case in ran)
+            origin = replace(origin, complete=True, selection=Selection(patterns, True))
+        return self._journal.finish(origin)
+
+
+def _key(planned: Planned) -> tuple[str, str]:
+    return planned.benchmark["name"], planned.case.id

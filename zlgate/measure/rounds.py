@@ -1,0 +1,122 @@
+"""Rounds that zlgate drives itself, where `asv run` does not."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from zlgate.history.journal import Journal
+from zlgate.history.store import History
+from zlgate.measure.machine import Machine, Say
+from zlgate.measure.project import Installed, Project
+from zlgate.measure.session import Session
+from zlgate.measure.suite import Planned
+from zlgate.model.case import Measurement
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import OWN_HARNESS, Origin, Selection
+from zlgate.model.run import Run
+from zlgate.model.units import count
+
+
+class Bench:
+    """One state of the project, ready to be measured round after round."""
+
+    def __init__(self, project: Project, installed: Installed, session: Session, stack: ExitStack):
+        self.session = session
+        self.suite = session.discover(project.suite_folder)
+        self._installed, self._stack = installed, stack
+        self._default_timeout = float(project.conf.default_benchmark_timeout or 60)
+        self._caches: dict[str, tuple[str, str | None]] = {}
+
+    @classmethod
+    @contextmanager
+    def of(
+        cls, project: Project, commit: str | None, machine: Machine, say: Say
+    ) -> Iterator["Bench"]:
+        with ExitStack() as stack:
+            installed = stack.enter_context(project.installed(commit))
+            session = stack.enter_context(Session(installed.installation, machine, say))
+            yield cls(project, installed, session, stack)
+
+    def round(self, cases: list[Planned]) -> Iterator[Measurement]:
+        caches = [self._cache(planned) for planned in cases]
+        for planned, (folder, error) in zip(cases, caches, strict=True):
+            if error:
+                yield Measurement(planned.case.ended("error", error))
+            else:
+                yield self.session.measure(planned, self._timeout(planned), folder).measurement
+        self.session.end_round()
+        self._installed.forget()
+
+    def _timeout(self, planned: Planned) -> float:
+        return float(planned.benchmark.get("timeout") or self._default_timeout)
+
+    def _cache(self, planned: Planned) -> tuple[str | None, str | None]:
+        """The folder of the case's `setup_cache`, and the error that it gave."""
+        key = planned.cache_key
+        if key is None:
+            return None, None
+        if key not in self._caches:
+            users = (each[0] for each in self.suite.cases.values() if each[0].cache_key == key)
+            timeout = max(u.benchmark.get("setup_cache_timeout") or self._timeout(u) for u in users)
+            folder = self._stack.enter_context(tempfile.TemporaryDirectory())
+            self._caches[key] = folder, self.session.make_cache(planned, folder, timeout)
+        return self._caches[key]
+
+
+def origin_of(machine: Machine, commit: str, selection: Selection, edits: str | None) -> Origin:
+    return Origin(
+        commit=commit,
+        runner=machine.runner,
+        kind="dirty" if edits else "commit",
+        harness=OWN_HARNESS,
+        selection=selection,
+        edits=edits,
+        conditions=machine.conditions,
+    )
+
+
+def record(
+    project: Project,
+    history: History,
+    machine: Machine,
+    commit: str | None,
+    selection: Selection,
+    rounds: int | None,
+    say: Say,
+) -> Run:
+    """Measures a commit, or for None the working tree, into the history."""
+    repository = project.repository
+    edits = None if commit else repository.edits()
+    origin = origin_of(machine, commit or repository.commit("HEAD"), selection, edits)
+    what = f"{origin.commit:.8}{' with uncommitted edits' if edits else ''}"
+    say(f"Measuring {what} on {machine.runner}")
+    with Bench.of(project, commit, machine, say) as bench:
+        cases = bench.suite.select(selection)
+        if not cases and commit is None:
+            how = "--bench matches no case of" if bench.suite.cases else "there is no benchmark in"
+            raise ZlgateError(f"{how} {project.suite}")
+        journal = Journal(project.root, history, origin)
+        complete = False
+        try:
+            for measurement in _all_rounds(bench, cases, rounds, say):
+                journal.add(measurement)
+            complete = True
+        finally:
+            warnings = bench.session.warnings
+            if commit is None and repository.edits() != edits:
+                # Each round imports the files anew, so the rounds are of no one state.
+                warnings += ("The working tree changed while it was being measured.",)
+                origin = replace(origin, kind="dirty", edits=repository.edits() or edits)
+            run = journal.finish(replace(origin, complete=complete, warnings=warnings))
+    return run
+
+
+def _all_rounds(
+    bench: Bench, cases: list[Planned], rounds: int | None, say: Say
+) -> Iterable[Measurement]:
+    total = rounds or max((planned.rounds for planned in cases), default=0)
+    for number in range(1, total + 1):
+        due = [planned for planned in cases if number <= (rounds or planned.rounds)]
+        say(f"Round {number} of {total}: {count(len(due), 'case')}")
+        yield from bench.round(due)

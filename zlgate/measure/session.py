@@ -1,0 +1,148 @@
+"""Measuring one installation's cases, with one worker a round."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from zlgate.measure.gpu.lock import exclusive
+from zlgate.measure.machine import Machine, Say
+from zlgate.measure.process import LOADING_SECONDS, Installation, Worker
+from zlgate.measure.suite import Planned, Suite, modules_of
+from zlgate.model.case import SECONDS, Case, Measurement
+from zlgate.model.units import some
+
+
+@dataclass
+class Outcome:
+    measurement: Measurement
+    number: int | None = None
+    """asv's count of calls in a sample; None for a plain value."""
+    output: str = ""
+    timed_out: bool = False
+
+
+@dataclass
+class Session:
+    installation: Installation
+    machine: Machine
+    say: Say
+
+    _worker: Worker | None = None
+    _held: ExitStack = field(default_factory=ExitStack)
+    _in_this_round: set[str] = field(default_factory=set)
+    _failed: dict[str, Outcome] = field(default_factory=dict)
+    _no_graph: set[str] = field(default_factory=set)
+    _disturbed: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self.end_round(at_once=error is not None)
+
+    def end_round(self, *, at_once: bool = False) -> None:
+        """Stops the worker and frees the card. The next request starts afresh."""
+        worker, self._worker = self._worker, None
+        self._in_this_round.clear()
+        with self._held:
+            if worker:
+                worker.close(at_once=at_once)
+
+    def _ask(self, request: dict[str, Any], timeout: float = LOADING_SECONDS) -> dict[str, Any]:
+        try:
+            if self._worker is None:
+                self._held.enter_context(exclusive(self.machine.card, self.say))
+                self._worker = Worker(self.installation, self.machine.variables)
+            reply = self._worker.ask(request, timeout)
+        except BaseException:
+            self.end_round(at_once=True)
+            raise
+        if "error" in reply:
+            self.end_round(at_once=True)
+        return reply
+
+    def discover(self, folder: str) -> Suite:
+        assert self.installation.suite is not None
+        suite = Suite(folder)
+        broken: list[str] = []
+        for module in modules_of(self.installation.suite):
+            if any(module.startswith(f"{parent}.") for parent in broken):
+                continue
+            reply = self._ask({"do": "discover", "module": module})
+            if "error" in reply:
+                broken.append(module)
+                suite.add_failure(module, reply["error"])
+            for described in reply.get("benchmarks", []):
+                suite.add(described)
+        # Having imported the whole suite, this worker is unlike those of the other rounds.
+        self.end_round()
+        return suite
+
+    def make_cache(self, planned: Planned, folder: str, timeout: float) -> str | None:
+        """Runs the benchmark's `setup_cache` in `folder`. Gives the error, if any."""
+        self.end_round()
+        reply = self._ask({"do": "cache", "address": planned.address, "folder": folder}, timeout)
+        self.end_round()
+        return f"setup_cache failed: {reply['error']}" if "error" in reply else None
+
+    def measure(
+        self,
+        planned: Planned,
+        timeout: float,
+        folder: str | None = None,
+        extra: dict[str, Any] | None = None,
+        profile: str | None = None,
+    ) -> Outcome:
+        """One more round of a case. One that has failed is not run again."""
+        case = planned.case
+        if case.failed:
+            return Outcome(Measurement(case))
+        if case.id in self._failed:
+            return self._failed[case.id]
+        # Peak memory is a high-water mark of the whole process.
+        if case.id in self._in_this_round or planned.benchmark["type"] == "peakmemory":
+            self.end_round()
+        request = {"do": "run", "address": planned.address, "labels": planned.labels}
+        request |= {"case": asdict(case), "extra": extra or {}, "profile": profile}  # type: ignore[dict-item]
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            reply = self._ask_to_run(case.id, request | {"folder": folder or scratch}, timeout)
+        self._in_this_round.add(case.id)
+
+        outcome = Outcome(self._measurement(case, reply), reply.get("number"), reply["output"])
+        outcome.timed_out = "timed_out" in reply
+        for disturbance in reply.get("disturbances", []):
+            self._note(disturbance, case.id)
+        if outcome.measurement.case.failed:
+            self._failed[case.id] = outcome
+            self.end_round(at_once=True)
+        return outcome
+
+    def _ask_to_run(self, case_id: str, request: dict[str, Any], timeout: float) -> dict[str, Any]:
+        reply = self._ask(request | {"graphs": case_id not in self._no_graph}, timeout)
+        if "no_graph" not in reply:
+            return reply
+        self._no_graph.add(case_id)
+        self._note(f"Timed by events, since a graph failed ({reply['no_graph']})", case_id)
+        self.end_round(at_once=True)
+        return self._ask_to_run(case_id, request, timeout)
+
+    def _measurement(self, case: Case, reply: dict[str, Any]) -> Measurement:
+        if "error" in reply:
+            return Measurement(case.ended("error", reply["error"]))
+        facts, *roles = reply["measurement"]
+        case = Case(**facts)
+        if case.bytes:
+            case.peak_bytes_per_second = self.machine.peak
+        if case.unit == SECONDS:
+            # As the history keeps them, so that stored rounds give the very same verdict.
+            roles = [[[float(f"{t:.7g}") for t in each] for each in role] for role in roles]
+        return Measurement(case, *roles)
+
+    def _note(self, disturbance: str, case_id: str) -> None:
+        self._disturbed.setdefault(disturbance, {})[case_id] = None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        noted = (f"{text}: {some(list(ids))}." for text, ids in self._disturbed.items())
+        return (*self.machine.warnings, *noted)

@@ -1,0 +1,1 @@
+"""Measuring one case of a `Kernel`: check it, then time it."""

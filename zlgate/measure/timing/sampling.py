@@ -1,0 +1,78 @@
+"""When to stop taking samples, and which to take again."""
+
+import gc
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from zlgate.measure.gpu.interface import Gpu
+from zlgate.measure.timing.timers import Sampler
+
+FEWEST = 10
+FEWEST_WHEN_SLOW = 3
+MOST = 100
+_BATCH = 5
+_GPU_WARM_UP_SECONDS = 0.025  # an idle card needs this to reach its clocks
+_COOL_DOWN_SECONDS = 0.05
+_MOST_RETAKES = 4
+
+
+@dataclass
+class Sampled:
+    samples: list[list[float]]
+    """One list a sampler."""
+    throttled: str | None = None
+    """Set if retaking did not help, and throttled samples were kept."""
+
+
+def take_samples(
+    samplers: Sequence[Sampler], gpu: Gpu | None, noise: float, max_seconds: float
+) -> Sampled:
+    """Takes the samplers in turn until each median's relative error is under `noise`."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        warm = time.perf_counter() + (_GPU_WARM_UP_SECONDS if gpu else 0)
+        while time.perf_counter() < warm:
+            for sampler in samplers:
+                sampler()
+        return _sample(samplers, gpu, noise, max_seconds)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _sample(samplers: Sequence[Sampler], gpu: Gpu | None, noise: float, limit: float) -> Sampled:
+    monitor = gpu.monitor if gpu else None
+    if monitor:
+        monitor.throttled()  # forgets what came before
+    rows: list[list[float]] = []
+    spent, retakes, kept_throttled = 0.0, 0, None
+    while True:
+        began = time.perf_counter()
+        batch: list[list[float]] = []
+        while len(batch) < _BATCH:
+            batch.append([sampler() for sampler in samplers])
+            late = spent + time.perf_counter() - began >= limit
+            if late and len(rows) + len(batch) >= FEWEST_WHEN_SLOW:
+                break
+        took = time.perf_counter() - began
+        throttled = monitor.throttled() if monitor else None
+        if throttled and retakes < _MOST_RETAKES:
+            retakes += 1
+            time.sleep(_COOL_DOWN_SECONDS)
+            continue
+        rows += batch
+        spent, kept_throttled = spent + took, kept_throttled or throttled
+        columns = [list(column) for column in zip(*rows, strict=True)]
+        steady = len(rows) >= FEWEST and all(_error(column) <= noise for column in columns)
+        if steady or late or len(rows) >= MOST:
+            return Sampled(columns, kept_throttled)
+
+
+def _error(samples: list[float]) -> float:
+    """The median's standard error, as a share of it, from the interquartile range."""
+    low, median, high = statistics.quantiles(samples)
+    return 0.93 * (high - low) / math.sqrt(len(samples)) / median if median > 0 else math.inf

@@ -1,0 +1,79 @@
+"""The clock and the event timer. Each gives a function that takes one sample, in seconds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from zlgate.measure.gpu.interface import Gpu
+
+Sampler = Callable[[], float]
+
+_SHORTEST_CLOCK_SAMPLE = 50e-6
+_LONGEST_TO_REWARM = 5e-3
+_SPARE_HOLD = 100e-6
+_LONGEST_HOLD = 5e-3
+
+
+@dataclass(frozen=True)
+class Call:
+    run: Callable[[], Any]
+    refresh: Callable[[], None] | None = None
+    """Resets the inputs that `run` changes. It is never timed."""
+
+
+def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
+    """Host time. Short calls are batched, unless each needs fresh inputs or a cold cache."""
+    run, number, rewarm = call.run, 1, False
+
+    def sample() -> float:
+        if rewarm:  # the other role has just had the cache
+            prepare([call], None, cold)
+            run()
+        prepare([call], gpu, cold)
+        if gpu:
+            gpu.synchronize()
+        start = perf_counter()
+        for _ in range(number):
+            run()
+        if gpu:
+            gpu.synchronize()
+        return (perf_counter() - start) / number
+
+    while (took := sample() * number) < _SHORTEST_CLOCK_SAMPLE and not (call.refresh or cold):
+        number *= 2
+    rewarm = not cold and took < _LONGEST_TO_REWARM
+    return sample
+
+
+def events(call: Call, gpu: Gpu, *, cold: bool) -> Sampler:
+    """Device time of one call. The stream is held while the host launches it."""
+    return held([call], call.run, gpu, cold)
+
+
+def held(calls: Sequence[Call], launch: Callable[[], Any], gpu: Gpu, cold: bool) -> Sampler:
+    """Device time of `launch`, which makes all of `calls`, over their number."""
+    hold = _SPARE_HOLD
+
+    def sample() -> float:
+        nonlocal hold
+        prepare(calls, gpu, cold)
+        gpu.hold(hold)
+        began = perf_counter()
+        start = gpu.mark()
+        launch()
+        end = gpu.mark()
+        # A call that waits for the device cannot be queued, hence the limit.
+        hold = min(_LONGEST_HOLD, 2 * (perf_counter() - began) + _SPARE_HOLD)
+        return gpu.seconds(start, end) / len(calls)
+
+    sample()  # learns how long the host takes
+    return sample
+
+
+def prepare(calls: Sequence[Call], gpu: Gpu | None, cold: bool) -> None:
+    for call in calls:
+        if call.refresh:
+            call.refresh()
+    if gpu and cold:
+        gpu.flush_cache()

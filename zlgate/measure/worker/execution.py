@@ -1,0 +1,134 @@
+"""Running one case as asv would, but keeping its samples and the reason for a skip."""
+
+import math
+import os
+import pickle
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from asv_runner._aux import set_cpu_affinity_from_params
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
+from zlgate.measure.gpu.detect import current_gpu
+from zlgate.measure.kernel import Kernel
+from zlgate.measure.worker.discovery import kernel_of
+from zlgate.model.case import Case, Measurement
+from zlgate.model.errors import ZlgateError
+
+_CACHE_FILE = "cache.pickle"
+
+
+def make_cache(benchmark: Any) -> None:
+    Path(_CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
+
+
+def run_case(benchmark: Any, request: dict[str, Any]) -> dict[str, Any]:
+    """Gives the measurement, asv's `number`, and any disturbances."""
+    case, extra = Case(**request["case"]), request["extra"]
+    set_cpu_affinity_from_params(extra)
+    benchmark._attr_sources.insert(0, SimpleNamespace(**extra))
+    benchmark.set_param_idx(_position(benchmark, request["labels"]))
+    if benchmark.setup_cache_key is not None:
+        benchmark.set_cache(pickle.loads(Path(_CACHE_FILE).read_bytes()))
+
+    reasons = ["listed in skip_params"]
+    benchmark._setups = [_noting_skips(setup, reasons) for setup in benchmark._setups]
+    skipped = benchmark.do_setup()
+    try:
+        if skipped:
+            return {"measurement": Measurement(case.ended("skipped", reasons[-1]))}
+        kernel = kernel_of(benchmark)
+        reply = _run_kernel(kernel, benchmark, case, request) if kernel else _run(benchmark, case)
+        if request["profile"]:
+            benchmark.do_profile(request["profile"])
+        return reply
+    except SkipNotImplemented as skip:
+        return {"measurement": Measurement(case.ended("skipped", str(skip) or "not implemented"))}
+    finally:
+        benchmark.do_teardown()
+
+
+def _position(benchmark: Any, labels: list[str]) -> int:
+    """By label, since parameters that come from the project can differ between commits."""
+    position = 0
+    for label, known in zip(labels, benchmark.params, strict=True):
+        if label not in known:
+            raise ZlgateError(f"at this commit the suite has no parameter {label}")
+        position = position * len(known) + known.index(label)
+    return position
+
+
+def _noting_skips(setup: Callable[..., Any], reasons: list[str]) -> Callable[..., None]:
+    def noted(*args: Any) -> None:
+        try:
+            setup(*args)
+        except NotImplementedError as skip:
+            reasons.append(str(skip) or "setup raised NotImplementedError")
+            raise
+
+    return noted
+
+
+def _run_kernel(
+    kernel: Kernel, benchmark: Any, case: Case, request: dict[str, Any]
+) -> dict[str, Any]:
+    from zlgate.measure.timing.graph import NoGraph
+    from zlgate.measure.timing.trial import measure_kernel
+
+    gpu, params = current_gpu(), benchmark._build_params()
+    named = dict(zip(benchmark.param_names, benchmark._current_params, strict=True))
+    options = {"graphs": request["graphs"], "quick": request["extra"].get("repeat") == 1}
+    if gpu:
+        gpu.release()
+    try:
+        measurement, disturbances = measure_kernel(kernel, case, params, named, gpu, **options)
+    except NoGraph as error:
+        if kernel.timing == "graph":
+            raise ZlgateError(f"it cannot be timed as a graph: {error}") from error
+        return {"no_graph": str(error)}
+    return {"measurement": measurement, "number": 1, "disturbances": disturbances}
+
+
+def _run(benchmark: Any, case: Case) -> dict[str, Any]:
+    result = benchmark.do_run()
+    if benchmark.type == "peakmemory":
+        result = _own_peak_memory() or result
+    if isinstance(result, dict) and {"samples", "number"} <= result.keys():
+        samples, number = list(result["samples"]), result["number"]
+    else:
+        samples, number = [result], None
+    for sample in samples:
+        if not (isinstance(sample, Real) or hasattr(sample, "__float__")):
+            raise ZlgateError(f"the benchmark returned {sample!r:.60}, not a number")
+    values = [float(sample) for sample in samples]
+    if number is not None and not (values and all(map(math.isfinite, values))):
+        raise ZlgateError(f"the benchmark returned the samples {values!r:.60}")
+    timer = "clock" if benchmark.type == "time" else None
+    return {"measurement": Measurement(replace(case, timer=timer), [values]), "number": number}
+
+
+def _own_peak_memory() -> int | None:
+    """On Linux, asv's `ru_maxrss` starts from the size of the parent process; this does not."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 if found else None
+
+
+@contextmanager
+def own_surroundings(folder: str) -> Iterator[None]:
+    """As with a process of its own, a case's folder and environment do not reach the next."""
+    environment = dict(os.environ)
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir("/")
+        if os.environ != environment:
+            os.environ.clear()
+            os.environ.update(environment)

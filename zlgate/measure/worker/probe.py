@@ -1,0 +1,70 @@
+"""What this machine is, as a worker sees it."""
+
+import platform
+import re
+import sys
+from importlib import metadata
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from zlgate.measure.gpu.detect import current_gpu
+from zlgate.measure.gpu.peak import peak_bandwidth
+
+_LIBRARIES = ("torch", "triton", "numpy")
+
+
+def identify() -> dict[str, Any]:
+    """The part that does not disturb the card, so that it needs no lock."""
+    gpu = current_gpu()
+    conditions = {"host": platform.node(), "python": platform.python_version()}
+    for library in _LIBRARIES:
+        if version := _version(library):
+            conditions[library] = version
+    if gpu is None:
+        return {"device": _cpu_model(), "backend": "cpu", "conditions": conditions}
+    versions = sys.modules["torch"].version
+    conditions |= {gpu.backend: versions.hip or versions.cuda, "card": gpu.card}
+    conditions["architecture"] = gpu.architecture
+    return {"device": gpu.name, "backend": gpu.backend, "conditions": conditions}
+
+
+def gauge() -> dict[str, Any]:
+    """The part that has to time a copy."""
+    gpu = current_gpu()
+    copy = gpu.copy_bandwidth() if gpu else _host_copy_bandwidth()
+    peak, source = peak_bandwidth(gpu, copy)
+    conditions = {"peak_source": source, "copy_bytes_per_second": f"{copy:.4g}"}
+    monitor = gpu.monitor if gpu else None
+    return {
+        "peak": peak,
+        "conditions": conditions | (monitor.conditions() if monitor else {}),
+        "monitored": monitor is not None,
+        "neighbours": monitor.neighbours() if monitor else 0,
+        "throttled": monitor.throttled() if monitor else None,
+    }
+
+
+def _version(library: str) -> str | None:
+    # ROCm builds of torch bring Triton under these other names.
+    for name in (library, f"{library}-rocm", f"pytorch-{library}-rocm"):
+        for distribution in metadata.distributions(name=name):
+            return distribution.version
+    return None
+
+
+def _cpu_model() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return found[1].strip() if found else platform.machine()
+
+
+def _host_copy_bandwidth() -> float:
+    size = 64 << 20
+    source, target = memoryview(b"x" * size), memoryview(bytearray(size))
+    times = []
+    for _ in range(4):
+        start = perf_counter()
+        target[:] = source
+        times.append(perf_counter() - start)
+    return 2 * size / min(times)

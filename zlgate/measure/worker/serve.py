@@ -1,0 +1,92 @@
+"""The worker's loop: one JSON line in, and one out for each request."""
+
+import ctypes
+import dataclasses
+import faulthandler
+import json
+import os
+import signal
+import socket
+import sys
+import traceback
+from pathlib import Path
+from typing import IO, Any
+
+from asv_runner._aux import update_sys_path
+
+from zlgate.measure.worker import discovery, execution, probe
+from zlgate.measure.worker.isolation import Isolation
+from zlgate.model.errors import ZlgateError
+
+_LONGEST_HEADLINE = 300
+_LONGEST_TRACEBACK = 4000
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    descriptor, settings = int(sys.argv[1]), json.loads(sys.argv[2])
+    del sys.argv[1:]
+    os.set_inheritable(descriptor, False)
+    if sys.platform == "linux":  # a hung kernel must not keep the card once its parent is gone
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    faulthandler.enable()
+    suite, isolation = settings["suite"], None
+    if settings["shut_out"]:
+        isolation = Isolation(settings["project_paths"], settings["shut_out"], suite)
+        sys.meta_path.insert(0, isolation)
+    if suite:
+        update_sys_path(suite)
+    with socket.socket(fileno=descriptor) as link, link.makefile("rwb") as stream:
+        for line in stream:
+            try:
+                reply = _answer(json.loads(line), suite, stream)
+                if isolation:
+                    isolation.check()
+            except BaseException as error:  # a benchmark may call sys.exit
+                reply = {"error": _explain(error)}
+            _send(stream, reply)
+
+
+def _answer(request: dict[str, Any], suite: str, stream: Any) -> dict[str, Any]:
+    match request["do"]:
+        case "identify":
+            return probe.identify()
+        case "gauge":
+            return probe.gauge()
+        case "discover":
+            return {"benchmarks": discovery.describe_module(request["module"], suite)}
+    os.chdir(request["folder"])
+    benchmark = discovery.load(request["address"])
+    _send(stream, {"loaded": True})  # the case's own timeout starts here
+    with execution.own_surroundings(request["folder"]):
+        if request["do"] == "cache":
+            execution.make_cache(benchmark)
+            return {}
+        return execution.run_case(benchmark, request)
+
+
+def _send(stream: IO[bytes] | Any, reply: dict[str, Any]) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    text = json.dumps(reply, ensure_ascii=False, default=_plain)
+    stream.write(text.encode(errors="replace") + b"\n")
+    stream.flush()
+
+
+def _plain(value: Any) -> Any:
+    is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
+    return dataclasses.asdict(value) if is_record else repr(value)
+
+
+def _explain(error: BaseException) -> str:
+    """One line that stands alone, then the user's part of the traceback."""
+    if isinstance(error, ZlgateError):
+        return str(error)
+    lines = str(error).strip().splitlines() or [""]
+    # Triton's compiler opens with "at 12:4:", quotes the source, and gives the reason last.
+    gist = f"{lines[0]} {lines[-1].strip()}" if lines[0].endswith(":") and lines[1:] else lines[0]
+    headline = f"{type(error).__name__}: {gist}".removesuffix(": ")[:_LONGEST_HEADLINE]
+    report = traceback.TracebackException.from_exception(error)
+    harness = (str(Path(__file__).parents[1]), "asv_runner", "importlib", "timeit")
+    report.stack[:] = [f for f in report.stack if not any(part in f.filename for part in harness)]
+    return f"{headline}\n{''.join(report.format())[-_LONGEST_TRACEBACK:]}".rstrip()

@@ -1,0 +1,1 @@
+"""What zlgate knows of Triton. No other layer imports it."""
