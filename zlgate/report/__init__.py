@@ -1,0 +1,1 @@
+"""Runs and verdicts as text. Nothing here decides anything."""

@@ -1,0 +1,132 @@
+"""Runs and verdicts as one fold an op, ready for any layout."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from zlgate.model.case import INTERPRETER, Case
+from zlgate.model.metrics import INTERPRETED, OVER_PEAK, Metrics
+from zlgate.model.origin import MEASURED_PEAK
+from zlgate.model.predicate import Predicate
+from zlgate.model.run import Run, status_of
+from zlgate.model.units import count
+from zlgate.model.verdict import CaseVerdict, Status, Verdict
+from zlgate.report import summary, trees
+from zlgate.report.folding import constants, legend
+from zlgate.report.tables import Table, mark_of, run_row, verdict_row
+from zlgate.report.text import Cell, Code, Prose
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    mark: str
+    counts: str
+    is_open: bool
+    legend: Cell
+    table: Table
+    trees: list[str]
+    hidden_rows: int = 0
+
+
+@dataclass
+class OpVerdict:
+    name: str
+    cases: list[CaseVerdict]
+    """Worst first."""
+    ratio: float | None
+
+    @cached_property
+    def counts(self) -> str:
+        statuses = Counter(case.status for case in self.cases)
+        fine = [case for case in self.cases if case.status == "SUCCESS"]
+        parts = [_counted(statuses), *summary.tally(fine)]
+        if self.ratio:
+            parts[-1] += f" · ×{self.ratio:.3f}"
+        return ", ".join(parts)
+
+    def fold(self, keep: Callable[[CaseVerdict], bool], *, marks: bool, with_trees: bool) -> Fold:
+        shown = list(filter(keep, self.cases))
+        shared = constants([case.params for case in self.cases]) if shown else {}
+        explained = [case for case in shown if with_trees and case.status != "SUCCESS"]
+        return Fold(
+            self.name,
+            mark_of(next((c for c in self.cases if c.status != "SKIPPED"), self.cases[0])),
+            self.counts,
+            self.cases[0].blocks,
+            legend(shared),
+            Table.of([verdict_row(case, shared, marks=marks) for case in shown]),
+            list(filter(None, map(trees.case_tree, explained))),
+            len(self.cases) - len(shown),
+        )
+
+
+def _counted(statuses: Counter[Status]) -> str:
+    failed, skipped, total = statuses["FAILED"], statuses["SKIPPED"], statuses.total()
+    parts = [f"{failed:,} of {total:,} FAILED"] if failed else []
+    if not failed and total > skipped:
+        parts.append(f"{total - skipped:,} SUCCESS")
+    return ", ".join(parts + [f"{skipped:,} SKIPPED"] * bool(skipped))
+
+
+def ops_of(verdict: Verdict) -> list[OpVerdict]:
+    """Worst first. With several runners, each has its own."""
+    groups: dict[tuple[str, str], list[CaseVerdict]] = defaultdict(list)
+    for case in sorted(verdict.cases, key=summary.severity):
+        groups[case.runner, case.op].append(case)
+    ratios = {(c.runner, op): r for c in verdict.comparisons for op, r in c.op_ratios.items()}
+    several = len({runner for runner, _ in groups}) > 1
+    return [
+        OpVerdict(f"{op} on {runner}" if several else op, cases, ratios.get((runner, op)))
+        for (runner, op), cases in groups.items()
+    ]
+
+
+def run_folds(run: Run, *, marks: bool) -> list[Fold]:
+    groups: dict[str, list[tuple[Case, Metrics]]] = defaultdict(list)
+    for case, metrics in zip(run.cases, run.metrics(), strict=True):
+        groups[case.op].append((case, metrics))
+    return [_run_fold(op, rows, marks) for op, rows in groups.items()]
+
+
+def _run_fold(op: str, rows: Sequence[tuple[Case, Metrics]], marks: bool) -> Fold:
+    cases = [case for case, _ in rows]
+    shared = constants([case.params for case in cases])
+    failed = any(case.failed for case in cases)
+    unmet = {c.requires: c.id for c in reversed(cases) if c.requires}  # each tree once
+    return Fold(
+        op,
+        "❌" if failed else "✅",
+        _counted(Counter(map(status_of, cases))),
+        failed,
+        legend(shared),
+        Table.of([run_row(case, metrics, shared, marks=marks) for case, metrics in rows]),
+        [trees.tree(id_, Predicate.from_dict(json.loads(text))) for text, id_ in unmet.items()],
+    )
+
+
+def run_title(run: Run) -> Cell:
+    origin, parts = run.origin, [count(len(run.cases), "case")]
+    if name := origin.commit or origin.file:
+        parts += [" of ", Code(summary.short(name))]
+    if origin.kind == "dirty":
+        parts.append(" with uncommitted edits")
+    if origin.runner.device:
+        parts += [" on ", Prose(str(origin.runner))]
+    return (*parts, f": {_counted(Counter(map(status_of, run.cases)))}" * bool(run.cases))
+
+
+def run_warnings(run: Run) -> list[str]:
+    warnings = list(run.origin.warnings)
+    if not run.origin.complete:
+        warnings.append("This run was cut short.")
+    if any(case.timer == INTERPRETER for case in run.cases):
+        warnings.append(INTERPRETED)
+    used = [metrics.bw_util_percent for metrics in run.metrics() if metrics.bw_util_percent]
+    if used and run.origin.conditions.get("peak_source") == MEASURED_PEAK:
+        warnings.append("BW util is relative to a measured copy, which cached data can beat.")
+    elif max(used, default=0) > 100:
+        warnings.append(f"{OVER_PEAK}.")
+    return warnings

@@ -1,0 +1,99 @@
+"""The pull-request comment."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+from zlgate.model.run import Run
+from zlgate.model.units import count
+from zlgate.model.verdict import CaseVerdict, Verdict
+from zlgate.report import folds, gfm, summary
+from zlgate.report.tables import Table
+
+COMMENT_BYTES = 64_500
+"""GitHub refuses over 65,536 characters. The rest is room for the comment's hidden marker."""
+_MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
+_SMALLEST_ROW = 20
+_MOST_RUNNERS = 12
+
+
+def of_verdict(
+    verdict: Verdict, budget: int | None = COMMENT_BYTES, link: str | None = None
+) -> str:
+    """Within `budget` bytes. `link` leads to the full report, for when something is left out."""
+    layout = _Layout(verdict, link)
+    if budget is None:
+        return layout.whole()
+
+    def fits(text: str) -> bool:
+        return len(text.encode()) <= budget
+
+    for text in layout.ever_shorter(budget // _SMALLEST_ROW):
+        if fits(text):
+            return text
+    most = min(len(layout.notable), budget // _SMALLEST_ROW)
+    too_many = bisect_left(range(most + 1), True, key=lambda kept: not fits(layout.worst(kept)))
+    return layout.worst(max(0, too_many - 1))
+
+
+class _Layout:
+    def __init__(self, verdict: Verdict, link: str | None):
+        self._verdict, self._link = verdict, link
+        self._ops = folds.ops_of(verdict)
+        self.notable = sorted(filter(summary.is_notable, verdict.cases), key=summary.severity)
+        comparisons = verdict.comparisons[:_MOST_RUNNERS]
+        failures = summary.failed_predicates(verdict)
+        self._opening = gfm.paragraphs(
+            f"### {_MARKS[verdict.outcome]} {summary.title(verdict)}",
+            *(gfm.inline(summary.compared(each)) for each in comparisons),
+            gfm.alert("IMPORTANT", verdict.gaps),
+            gfm.alert("WARNING", verdict.warnings),
+            gfm.table(Table(failures.titles, failures.rows[:12])),
+        )
+
+    def whole(self) -> str:
+        return self._text(self._ops, lambda _: True, True, [])
+
+    def ever_shorter(self, most_rows: int) -> Iterator[str]:
+        if len(self._verdict.cases) <= most_rows:
+            yield self.whole()
+        if len(self.notable) > most_rows:
+            return
+        yield self._text(self._ops, summary.is_notable, True, self._left_out(self._ops))
+        failing = [op for op in self._ops if op.cases[0].status == "FAILED"]
+        yield self._text(failing, summary.is_notable, True, self._left_out(failing))
+        yield self._text(
+            failing, summary.is_notable, False, [*self._left_out(failing), "the trees"]
+        )
+
+    def worst(self, kept: int) -> str:
+        failed = [case for case in self.notable if case.status == "FAILED"]
+        shown = set(map(id, failed[:kept]))
+        ops = [op for op in self._ops if id(op.cases[0]) in shown]
+        left_out = ["the passing rows"] * (len(failed) < len(self._verdict.cases)) + ["the trees"]
+        if len(failed) > kept:
+            left_out.append(f"the mildest {count(len(failed) - kept, 'failure')}")
+        return self._text(ops, lambda case: id(case) in shown, False, left_out)
+
+    def _left_out(self, ops: list[folds.OpVerdict]) -> list[str]:
+        rows = sum(not summary.is_notable(case) for op in ops for case in op.cases)
+        dropped = ((rows, "unchanged or new row"), (len(self._ops) - len(ops), "passing operator"))
+        return [count(number, noun) for number, noun in dropped if number]
+
+    def _text(
+        self,
+        ops: list[folds.OpVerdict],
+        keep: Callable[[CaseVerdict], bool],
+        with_trees: bool,
+        left_out: list[str],
+    ) -> str:
+        full = f"[The full report]({self._link}) has" if self._link else "`--format json` gives"
+        note = f"Left out to fit: {', '.join(left_out)}. {full} everything." if left_out else ""
+        body = (gfm.details(op.fold(keep, marks=True, with_trees=with_trees)) for op in ops)
+        closing = gfm.inline(summary.next_step(self._verdict))
+        return gfm.paragraphs(self._opening, *body, note, closing) + "\n"
+
+
+def of_run(run: Run) -> str:
+    heading = f"### {gfm.inline(folds.run_title(run))}"
+    body = map(gfm.details, folds.run_folds(run, marks=True))
+    return gfm.paragraphs(heading, gfm.alert("WARNING", folds.run_warnings(run)), *body) + "\n"

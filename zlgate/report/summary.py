@@ -1,0 +1,130 @@
+"""The lines that open and close the report of a verdict."""
+
+import math
+import re
+import shlex
+from collections import Counter, defaultdict
+
+from zlgate.model.predicate import Predicate
+from zlgate.model.units import count
+from zlgate.model.verdict import CaseVerdict, Comparison, Verdict
+from zlgate.report.folding import constants, spell, what_sets_apart
+from zlgate.report.tables import Row, Table
+from zlgate.report.text import Cell, Code, Prose, joined
+
+WORDS = {"pass": "SUCCESS", "fail": "FAILED", "inconclusive": "INCONCLUSIVE"}
+_BY_SEVERITY = ("broken", "missing", "regressed", "unsure", "improved", "new", "unchanged")
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+
+
+def severity(case: CaseVerdict) -> tuple[bool, bool, int, float]:
+    """Sorts the worst first, and leaves unremarkable cases in their order."""
+    size = abs(math.log(case.ratio)) if case.ratio and case.change != "unchanged" else 0.0
+    return not case.blocks, case.status != "FAILED", _BY_SEVERITY.index(case.change), -size
+
+
+def is_notable(case: CaseVerdict) -> bool:
+    return case.status == "FAILED" or case.change not in ("unchanged", "new")
+
+
+def tally(cases: list[CaseVerdict]) -> list[str]:
+    """Such as `3 regressed`, for all that is not simply unchanged."""
+    counts = Counter(map(_kind, cases))
+    order = (
+        "regressed",
+        "broken",
+        "missing",
+        "past a limit",
+        "waived",
+        *_BY_SEVERITY[3:6],
+        "skipped",
+    )
+    return [f"{counts[kind]:,} {kind}" for kind in order if counts[kind]]
+
+
+def _kind(case: CaseVerdict) -> str:
+    if case.status == "FAILED":
+        if case.waiver is not None:
+            return "waived"
+        return case.change if case.change in _BY_SEVERITY[:3] else "past a limit"
+    return "skipped" if case.status == "SKIPPED" else case.change
+
+
+def title(verdict: Verdict) -> str:
+    parts, total = tally(verdict.cases), count(len(verdict.cases), "case")
+    if not verdict.cases:
+        return f"zlgate {WORDS[verdict.outcome]}: nothing was compared"
+    found = f"{', '.join(parts)} of {total}" if parts else f"{total} unchanged"
+    return f"zlgate {WORDS[verdict.outcome]}: {found}"
+
+
+def short(name: str) -> str:
+    return name[:7] if _COMMIT.fullmatch(name) else name
+
+
+def compared(comparison: Comparison) -> Cell:
+    parts: list[str] = [Code(short(comparison.head))] if comparison.head else ["The head"]
+    if comparison.dirty:
+        parts.append(" with uncommitted edits")
+    names = [Code(short(name)) for name in (comparison.base_ref, comparison.base) if name]
+    parts += [" against ", *(joined(dict.fromkeys(names), " at ") or ["its baseline"])]
+    parts.append(f" ({count(comparison.baseline_runs, 'run')})")
+    if comparison.runner and comparison.backend:
+        parts += [" · ", Prose(comparison.runner)]
+    if comparison.suite_ratio:
+        parts.append(f" · suite ×{comparison.suite_ratio:.3f}")
+    if comparison.baseline_runs and not comparison.confirmation:
+        parts.append(" · unconfirmed")
+    if comparison.measured_peak:
+        parts.append(" · BW util is relative to a measured copy")
+    return tuple(parts)
+
+
+def failed_predicates(verdict: Verdict) -> Table:
+    failures: dict[str, list[tuple[CaseVerdict, Predicate]]] = defaultdict(list)
+    for case in sorted((case for case in verdict.cases if case.blocks), key=severity):
+        for predicate in case.predicates:
+            if not predicate.passed:
+                failures[predicate.name].append((case, predicate))
+    return Table.of([_failure_row(name, found, verdict) for name, found in failures.items()])
+
+
+def _failure_row(name: str, found: list[tuple[CaseVerdict, Predicate]], verdict: Verdict) -> Row:
+    worst, predicate = found[0]
+    siblings = [c for c in verdict.cases if (c.op, c.runner) == (worst.op, worst.runner)]
+    failing = {case.id for case, _ in found if case.runner == worst.runner}
+    chosen = [case.params for case in siblings if case.id in failing]
+    others = [case.params for case in siblings if case.id not in failing]
+    where: Cell | None = what_sets_apart(chosen, others)
+    if not others:
+        where = (f"(all {len(chosen):,} cases)",) if len(chosen) > 1 else spell(worst.params)
+    elif where is None:
+        more = (f" and {len(chosen) - 1:,} more",) if len(chosen) > 1 else ()
+        where = (*spell(worst.params, constants([case.params for case in siblings])), *more)
+    runner = (" on ", Prose(worst.runner)) if len(verdict.comparisons) > 1 else ()
+    detail = Code(predicate.detail) if name == "ran" else Prose(predicate.detail)
+    ops = list(dict.fromkeys(case.op for case, _ in found))[1:]
+    also = ("; also ", *joined(map(Code, ops[:3])), ", …" * (len(ops) > 3)) if ops else ()
+    return {
+        "Failed predicate": (Code(name),),
+        "Cases": (f"{len(found):,}",),
+        "Worst": (Code(worst.op), *((" ", *where) if where else ()), *runner, ": ", detail, *also),
+    }
+
+
+def next_step(verdict: Verdict) -> Cell:
+    failed = sorted((case for case in verdict.cases if case.blocks), key=severity)
+    first = next((each for each in verdict.comparisons if each.base_ref), None)
+    if not failed or first is None:
+        return ()
+    parts: list[Cell] = []
+    if any(case.timer or case.source for case in failed):
+        ops = list(dict.fromkeys(case.op for case in failed))
+        command = ["zlgate", "compare", "--base", str(first.base_ref), "--measure"]
+        if len(ops) <= 3:
+            command += [word for op in ops for word in ("--bench", re.escape(op))]
+        parts.append(("Reproduce: ", Code(shlex.join(command))))
+    if intended := [case for case in failed if case.change != "broken"]:
+        trailer = Code(f"Perf-Accept: {intended[0].op}: <reason>")
+        parts.append(("Intended? Add the trailer ", trailer, " to a commit."))
+    return tuple(piece for part in parts for piece in (" · ", *part))[1:]

@@ -1,0 +1,118 @@
+"""The one table model, and the rows of runs and verdicts in it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from zlgate.model.case import SECONDS, Case
+from zlgate.model.metrics import Metrics
+from zlgate.model.run import status_of
+from zlgate.model.units import figure, number, percent
+from zlgate.model.verdict import CaseVerdict
+from zlgate.report.folding import Params, spell
+from zlgate.report.text import Cell, Code, Prose, Strong, joined
+
+Row = dict[str, Cell]
+"""By column title. An empty cell has no value."""
+
+_TEXT_COLUMNS = {"Status", "Size Detail", "Why", "Failed predicate", "Worst", "Case", "Note"}
+_MARKS = {"SUCCESS": "✅", "FAILED": "❌", "SKIPPED": "⏭️"}
+
+
+@dataclass(frozen=True)
+class Table:
+    titles: list[str]
+    rows: list[list[Cell]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Table":
+        """A column appears when any row has a value in it; a missing figure is `N/A`."""
+        titles = [title for title in rows[0] if any(row[title] for row in rows)] if rows else []
+        missing = {title: () if title in _TEXT_COLUMNS else ("N/A",) for title in titles}
+        return cls(titles, [[row[title] or missing[title] for title in titles] for row in rows])
+
+    @property
+    def left_aligned(self) -> list[bool]:
+        return [title in _TEXT_COLUMNS for title in self.titles]
+
+
+def mark_of(case: CaseVerdict) -> str:
+    doubtful = case.waiver is not None or (case.change == "unsure" and not case.blocks)
+    return "⚠️" if doubtful else _MARKS[case.status]
+
+
+def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
+    sides = [side for side in (case.base, case.head) if side]
+    unit = sides[-1].unit if sides else SECONDS
+
+    def step(key: str, unit: str) -> Cell:
+        before, now = getattr(case.base, key, None), getattr(case.head, key, None)
+        if before is None and now is None:
+            return ()
+        comparable = case.base and case.base.unit == sides[-1].unit
+        return (Prose(figure(unit, before, now) if comparable else figure(unit, now)),)
+
+    head = case.head or Metrics()
+    return {
+        "Status": (f"{mark_of(case)} {case.status}" if marks else case.status,),
+        "Size Detail": spell(case.params, shared),
+        "Latency": step("seconds", SECONDS),
+        "Value": step("value", unit) if unit != SECONDS else (),
+        "Change": _change(case),
+        "Speedup": step("speedup", "×"),
+        "GB/s": _figure(head.bytes_per_second, 1e9),
+        "BW util": step("bw_util_percent", "%"),
+        "TFLOPS": _figure(head.tflops),
+        "Why": joined(_why(case), "; "),
+    }
+
+
+def _figure(value: float | None, per: float = 1) -> Cell:
+    return () if value is None else (number(value / per),)
+
+
+def _change(case: CaseVerdict) -> Cell:
+    if case.ratio is None:
+        return () if case.change == "unchanged" else (case.change,)
+    text = percent(case.ratio)
+    parts = [Strong(text) if case.change in ("regressed", "improved") else text]
+    if case.interval:
+        parts.append(f" ±{50 * (case.interval[1] - case.interval[0]):.1f}")
+    return tuple(parts)
+
+
+def _why(case: CaseVerdict) -> Iterable[str]:
+    if case.cause:
+        yield Code(case.cause) if case.change == "broken" else Prose(case.cause)
+    if case.configs and case.change != "unchanged":
+        before, now = (config.replace(";", ",").split(", ") for config in case.configs)
+        old, new = (
+            [part for part in a if part not in b] for a, b in ((before, now), (now, before))
+        )
+        yield Prose(f"tuner `{', '.join(old)}` → `{', '.join(new)}`")
+    if case.confirmed:
+        yield "cleared" if case.change == "unchanged" else "confirmed"
+    elif case.change in ("regressed", "improved") and "not confirmed" not in (case.cause or ""):
+        yield "unconfirmed"
+    if case.waiver:
+        yield Prose(case.waiver)
+
+
+def run_row(case: Case, metrics: Metrics, shared: Params, *, marks: bool) -> Row:
+    def cell(unit: str, value: float | None) -> Cell:
+        return () if value is None else (Prose(figure(unit, value)),)
+
+    status = status_of(case)
+    why = case.headline if case.state != "ok" else case.config
+    return {
+        "Status": (f"{_MARKS[status]} {status}" if marks else status,),
+        "Size Detail": spell(case.params, shared),
+        "Latency": cell(SECONDS, metrics.seconds),
+        "Value": cell(case.unit, metrics.value) if case.unit != SECONDS else (),
+        "Reference": cell(SECONDS, metrics.reference_seconds),
+        "Speedup": cell("×", metrics.speedup),
+        "GB/s": _figure(metrics.bytes_per_second, 1e9),
+        "BW util": cell("%", metrics.bw_util_percent),
+        "TFLOPS": _figure(metrics.tflops),
+        "Memory": cell("bytes", metrics.memory_bytes),
+        "Note": (Code(why),) if why else (),
+    }

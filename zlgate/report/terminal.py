@@ -1,0 +1,69 @@
+"""Plain text, for a terminal or a log."""
+
+from zlgate.model.run import Run
+from zlgate.model.verdict import Verdict
+from zlgate.report import folds, summary
+from zlgate.report.tables import Table
+from zlgate.report.text import one_line, plain
+
+_MOST_FOR_EVERY_ROW = 200
+_WIDEST_COLUMN = 100
+
+
+def of_verdict(verdict: Verdict) -> str:
+    """The verdict comes last, where a terminal leaves it in view."""
+    brief = len(verdict.cases) > _MOST_FOR_EVERY_ROW
+    keep = summary.is_notable if brief else bool
+    ops = [op.fold(keep, marks=False, with_trees=False) for op in reversed(folds.ops_of(verdict))]
+    hidden = sum(fold.hidden_rows for fold in ops)
+    return _paragraphs(
+        "\n".join(_heading(fold) for fold in ops if not fold.table.rows),
+        *(_fold(fold) for fold in ops if fold.table.rows),
+        f"{hidden:,} unchanged or new rows are not shown; --format json has all." * bool(hidden),
+        table(summary.failed_predicates(verdict)),
+        _labelled("warning", verdict.warnings),
+        _labelled("no verdict" if verdict.outcome == "inconclusive" else "lacking", verdict.gaps),
+        plain(summary.next_step(verdict)),
+        "\n".join(
+            [*map(plain, map(summary.compared, verdict.comparisons)), summary.title(verdict)]
+        ),
+    )
+
+
+def of_run(run: Run) -> str:
+    return _paragraphs(
+        *map(_fold, folds.run_folds(run, marks=False)),
+        _labelled("warning", folds.run_warnings(run)),
+        plain(folds.run_title(run)),
+    )
+
+
+def table(model: Table) -> str:
+    if not model.rows:
+        return ""
+    rows = [model.titles, *([plain(cell) for cell in row] for row in model.rows)]
+    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*rows, strict=True)]
+    layout = "  ".join(
+        f"{{:{'<' if left else '>'}{width}}}"
+        for left, width in zip(model.left_aligned, widths, strict=True)
+    )
+    lines = [layout.format(*row).rstrip() for row in rows]
+    return "\n".join([lines[0], "-" * len(lines[0]), *lines[1:]])
+
+
+def _heading(fold: folds.Fold) -> str:
+    return one_line(f"{fold.name}: {fold.counts}")
+
+
+def _fold(fold: folds.Fold) -> str:
+    return "\n".join(
+        filter(None, [_heading(fold), plain(fold.legend), table(fold.table), *fold.trees])
+    )
+
+
+def _labelled(label: str, texts: list[str]) -> str:
+    return "\n".join(f"{label}: {one_line(text)}" for text in texts)
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

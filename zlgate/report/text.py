@@ -1,0 +1,42 @@
+"""Pieces of a report, and keeping users' text inert in them."""
+
+import re
+from collections.abc import Iterable
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]+")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Code(str):
+    """Users' text: a name, a value, an error message."""
+
+
+class Prose(str):
+    """Our sentence, which may quote users' text, in backticks or not."""
+
+
+class Strong(str):
+    """Ours, and emphasised."""
+
+
+Cell = tuple[str, ...]
+"""Parts that are printed one after the other. A plain `str` is ours, and printed as it is."""
+
+
+def one_line(text: str, most: int | None = None) -> str:
+    """With no control characters, and nothing that GitHub's runner would obey in a log."""
+    if not text.isprintable():
+        text = _SURROGATE.sub("?", _CONTROL.sub(" ", _COLOUR.sub("", text)))
+    text = text.replace("##[", "## [").strip()
+    if text.startswith("::"):
+        text = f": {text[1:]}"
+    return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
+
+
+def plain(cell: Cell) -> str:
+    return one_line("".join(cell))
+
+
+def joined(parts: Iterable[str], separator: str = ", ") -> Cell:
+    return tuple(piece for part in parts for piece in (separator, part))[1:]
