@@ -1,0 +1,1 @@
+"""The suite for `kernels/`. Without a GPU it runs small, under Triton's interpreter."""
