@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip install --quiet --constraint constraints-dev.txt
+
+.PHONY: demo test lint gpu-check
+
+# The demo needs no torch. Install `.[gpu]` into the venv to see it with Triton on a GPU.
+demo: $(VENV)/.base
+	$(BIN)/zlgate demo
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest --numprocesses 2
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Uses the torch and triton that $(PYTHON) has, since a ROCm or CUDA build is yours to choose.
+gpu-check: .venv-gpu/.ready
+	.venv-gpu/bin/python -m pytest -m gpu tests/measure/gpu
+	.venv-gpu/bin/python -m evaluation.gpu_check
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base constraints-dev.txt
+	$(PIP) --editable '.[gpu,dev]'
+	touch $@
+
+.venv-gpu/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-gpu
+	$(PYTHON) -c 'import site; print(*(f"import site; site.addsitedir({p!a})" for p in site.getsitepackages()), sep="\n")' \
+		> "$$(.venv-gpu/bin/python -c 'import site; print(site.getsitepackages()[0])')/host.pth"
+	.venv-gpu/bin/python -c 'import torch, triton' 2>/dev/null \
+		|| .venv-gpu/bin/python -m pip install --quiet --constraint constraints-dev.txt torch triton
+	.venv-gpu/bin/python -m pip install --quiet --editable . nvidia-ml-py hypothesis pytest
+	touch $@

@@ -1,0 +1,230 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from evaluation.scratch import Scratch
+from tests.made import by_id
+
+COST = "costs.track_cost"
+COSTED = {
+    "lib.py": "COST = 100\n",
+    "bench/costs.py": """
+        import os, lib
+        def track_cost():
+            return lib.COST * float(os.environ.get("FREAK", 1))
+        def track_other():
+            return 7
+    """,
+}
+
+
+def table(repo, seconds, name="results.csv"):
+    (repo.root.parent / name).write_text(f"op,case,seconds\nadd,n=1,{seconds}\nadd,n=2,1\n")
+    return repo.root.parent / name
+
+
+def one_line_error(done, text):
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    assert text in done.stderr
+
+
+@pytest.fixture
+def imported(repo):
+    repo.zlgate("import", table(repo, 1), expect=0)
+    repo.branch("feature")
+    repo.commit()
+    return repo
+
+
+@pytest.fixture
+def slowed(project):
+    repo = project(COSTED)
+    repo.branch("feature")
+    repo.edit("lib.py", "100", "105")
+    repo.commit()
+    return repo
+
+
+def test_two_files_need_no_repository(repo, tmp_path):
+    outside, old = Scratch(tmp_path), table(repo, 1, "old.csv")
+    outside.zlgate("compare", old, old, expect=0)
+    done = outside.zlgate(
+        "compare", old, table(repo, 2), "-o", "v.json", "-o", "out/c.md", expect=1
+    )
+    assert done.stdout.endswith("zlgate FAILED: 1 regressed of 2 cases\n")
+    assert "unconfirmed" in done.stdout
+    again = outside.zlgate("show", "v.json", "--format", "markdown", expect=0)
+    assert again.stdout == (tmp_path / "out/c.md").read_text()
+    assert outside.json("show", "v.json") == json.loads((tmp_path / "v.json").read_text())
+    assert "[!!]    latency" in outside.zlgate("explain", "add[n=1]", "v.json", expect=0).stdout
+    one_line_error(outside.zlgate("explain", "add[n=3]", "v.json"), "The nearest is add[n=")
+    one_line_error(outside.zlgate("compare", "--base", "main"), "not in a git repository")
+
+
+def test_imported_runs_give_each_exit_code(imported):
+    assert "no run of" in imported.json("compare", "--base", "main", expect=3)["gaps"][0]
+    imported.zlgate("import", table(imported, 2), expect=0)
+    imported.zlgate("compare", "--base", "main", expect=1)
+    imported.zlgate("import", table(imported, 1), expect=0)
+    imported.zlgate("compare", "--base", "main", expect=0)
+    imported.zlgate("import", table(imported, 1), "--runner", "new", expect=0)
+    assert "no baseline" in imported.json("compare", "--runner", "new", expect=3)["gaps"][0]
+    assert len(imported.json("compare", expect=3)["comparisons"]) == 2
+    assert imported.git("status", "--porcelain") == ""
+
+
+def test_a_run_is_never_its_own_baseline(imported):
+    imported.zlgate("compare", "--base", "main", "--head", "main", expect=3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["--base", "mian"], "unknown ref 'mian'"),
+        (["--base=--all"], "unknown ref '--all'"),
+        (["--bench", "("], "not a regular expression"),
+        (["--output", "a.pdf"], "cannot tell a format"),
+        (["only.csv"], "give two files"),
+        (["a.csv", "b.csv"], "cannot read a.csv"),
+        (["--measure"], "`zlgate init` writes one"),
+        (["--settings", "absent.toml"], "no settings file"),
+        (["--bsae", "main"], "--base"),
+    ],
+)
+def test_a_wrong_call_gets_one_line_and_exit_2(repo, arguments, text):
+    one_line_error(repo.zlgate("compare", *arguments), text)
+
+
+def test_a_shallow_clone_is_told_how_to_deepen(imported, tmp_path):
+    for name, options in (("one", []), ("all", ["--no-single-branch"])):
+        imported.git("clone", "--depth=1", *options, imported.root.as_uri(), str(tmp_path / name))
+        one_line_error(
+            Scratch(tmp_path / name).zlgate("compare", "--base", "main"), "fetch-depth: 0"
+        )
+
+
+def test_a_damaged_file_is_named_and_never_silently_passed_over(imported):
+    def damage(ref):
+        file = max(imported.root.glob(f".zlgate/history/*/{imported.git('rev-parse', ref)}/*"))
+        file.write_bytes(file.read_bytes()[:100])
+        return file.name
+
+    imported.zlgate("import", table(imported, 1), expect=0)
+    imported.zlgate("import", table(imported, 1), "--commit", "main", expect=0)
+    name = damage("main")
+    assert name in imported.json("compare", expect=0)["warnings"][0]
+    name = damage("HEAD")
+    one_line_error(imported.zlgate("compare"), name)
+
+
+def test_a_closed_pipe_does_not_change_the_exit_code(repo):
+    command = [sys.executable, "-m", "zlgate", "compare", table(repo, 1), table(repo, 1)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+
+
+def test_settings_come_from_the_base_in_a_pull_request(imported):
+    imported.write({"pyproject.toml": '[[tool.zlgate.rules]]\nop = "add"\naction = "warn"'})
+    imported.commit()
+    imported.zlgate("import", table(imported, 2), expect=0)
+    imported.zlgate("compare", expect=0)
+    imported.zlgate("compare", env={"GITHUB_EVENT_NAME": "pull_request"}, expect=1)
+    imported.write({"zlgate.toml": "\ufeffconfirm_second = 3\r\n"})
+    one_line_error(imported.zlgate("compare"), "Did you mean `confirm_seconds`?")
+
+
+def test_only_the_branchs_own_trailers_accept(repo):
+    repo.commit("Old\n\nPerf-Accept: add: long ago")
+    repo.zlgate("import", table(repo, 1), expect=0)
+    repo.branch("feature")
+    repo.commit()
+    repo.zlgate("import", table(repo, 2), expect=0)
+    repo.zlgate("compare", expect=1)
+    repo.commit("Explain\n\nPerf-Accept: add*: exact now")
+    repo.zlgate("import", table(repo, 2), expect=0)
+    assert "accepted: exact now" in repo.zlgate("compare", expect=0).stdout
+
+
+def test_measure_works_from_nothing_and_its_verdict_travels(slowed, tmp_path):
+    slowed.write({"staged.txt": "1"})
+    slowed.git("add", "staged.txt")
+    slowed.write({"lib.py": "COST = 100  # not committed"})
+
+    def state():
+        files = (slowed.root / name for name in (".git/index", ".git/HEAD", "lib.py"))
+        return [file.read_bytes() for file in files], slowed.git("for-each-ref")
+
+    before = state()
+    done = slowed.zlgate("compare", "--base", "main", "--measure", "--format", "json", expect=1)
+    verdict = json.loads(done.stdout)
+    assert state() == before
+    assert "Pair 8: 1 suspect" in done.stderr
+    assert [(c["id"], c["confirmed"]) for c in verdict["cases"] if c["status"] == "FAILED"] == [
+        (COST, True)
+    ]
+    assert "not your uncommitted edits" in verdict["warnings"][0]
+
+    slowed.git("clone", str(slowed.root), str(tmp_path / "elsewhere"))
+    shutil.copytree(slowed.root / ".zlgate/history", tmp_path / "copy")
+    elsewhere = Scratch(tmp_path / "elsewhere").json(
+        "compare", "--no-measure", "--history", tmp_path / "copy", expect=1
+    )
+    assert elsewhere["cases"] == verdict["cases"]
+    assert elsewhere["comparisons"][0]["baseline_runs"] == 1
+    assert "8 pairs of rounds" in slowed.zlgate("explain", expect=0).stdout
+    assert "Result: MATCH" in slowed.zlgate("explain", "*other", "--verbose", expect=0).stdout
+
+
+def test_a_freak_run_fails_unconfirmed_and_is_cleared_on_the_runner(project):
+    repo = project(COSTED)
+    repo.asv("run", env={"ZLGATE_RUNNER": "lab"}, expect=0)
+    repo.branch("feature")
+    repo.commit()
+    repo.asv("run", env={"FREAK": "2", "ZLGATE_RUNNER": "lab"}, expect=0)
+    assert repo.zlgate("compare", "--no-measure", expect=1).stderr == ""
+    assert "could not be measured again" in repo.json("compare", expect=1)["warnings"][0]
+    assert by_id(repo.json("compare", "--runner", "lab", expect=0))[COST]["confirmed"]
+
+
+def test_the_time_budget_leaves_a_suspect_unsure_and_a_later_compare_goes_on(slowed):
+    (slowed.root.parent / "short.toml").write_text("confirm_seconds = 0")
+    row = by_id(slowed.json("compare", "--measure", "--settings", "../short.toml", expect=0))[COST]
+    assert (row["change"], row["pairs"]) == ("unsure", 1)
+    assert "Pair 8" not in slowed.zlgate("compare", expect=1).stderr
+
+
+def test_uncommitted_edits_are_judged_once_measured_and_never_become_a_baseline(project):
+    repo = project(COSTED)
+    repo.zlgate("run", expect=0)
+    repo.edit("lib.py", "100", "150")
+    repo.zlgate("run", expect=0)
+    assert by_id(repo.json("compare", expect=1))[COST]["confirmed"]
+    repo.branch("feature")
+    repo.commit()
+    repo.zlgate("compare", expect=3)
+    repo.zlgate("run", "--bench", "track_cost", expect=0)
+    assert by_id(repo.json("compare", "--no-measure", expect=1))[COST]["base"]["value"] == 100
+
+
+def test_a_benchmark_deleted_on_the_branch_is_missed_even_from_an_empty_history(project):
+    repo = project(COSTED)
+    repo.branch("feature")
+    repo.edit("bench/costs.py", "track_other", "other")
+    repo.commit()
+    assert (
+        by_id(repo.json("compare", "--measure", expect=1))["costs.track_other"]["change"]
+        == "missing"
+    )
+
+
+def test_calibrate_needs_rounds_and_then_reports(repo):
+    assert "Too few runs" in repo.zlgate("calibrate", expect=3).stderr
+    rows = "".join(f"a,{n},{1 + n % 2 * 0.2 + n / 1e4}\n" for n in range(30))
+    repo.write({"r.csv": f"case,round,seconds\n{rows}"})
+    repo.zlgate("import", "r.csv", expect=0)
+    assert "two modes, 20% apart" in repo.zlgate("calibrate", expect=0).stdout
+    assert repo.json("calibrate", expect=0)["cases"][0]["rounds"] == 30

@@ -1,0 +1,93 @@
+import json
+
+import json5
+import pytest
+
+from evaluation.scratch import Scratch
+from zlgate.cli.demo import play
+
+THEIRS = """\
+// {Our} settings
+{
+    "version": 1, "project": "theirs", "repo": ".",
+    // "environment_type": "conda",
+    "environment_type": "virtualenv",
+    "pythons": ["3.8", "3.9"],
+    "branches": [
+        "main"
+    ],
+    "matrix": {"req": {"numpy": []}, "env": {"COST": "3"}},
+}
+"""
+SUITE = "import os\ndef track_cost(): return int(os.environ.get('COST', 1))"
+
+
+def test_the_starter_suite_runs_and_a_second_init_changes_nothing(repo):
+    repo.write({".gitignore": "build"})
+    repo.zlgate("init", expect=0)
+    repo.commit()
+    repo.asv("run", expect=0)
+    assert {case["status"] for case in repo.json("show")["cases"]} == {"SUCCESS"}
+    assert "created" not in repo.zlgate("init", expect=0).stdout
+    assert repo.git("status", "--porcelain") == ""
+    assert (repo.root / ".gitignore").read_text().startswith("build\n.asv/\n")
+
+
+def test_an_existing_suite_in_a_monorepo_is_used_as_it_is(repo):
+    repo.write(
+        {
+            "ops/benchmarks/m.py": "import lib\ndef track_cost(): return lib.COST",
+            "ops/src/lib.py": "COST = 5",
+        }
+    )
+    inside = Scratch(repo.root / "ops")
+    inside.zlgate("init", expect=0)
+    repo.commit()
+    inside.asv("run", expect=0)
+    assert [case["value"] for case in inside.json("show")["cases"]] == [5]
+    assert inside.json("compare", "--measure", expect=0)["cases"][0]["base"]["value"] == 5
+
+
+def test_an_existing_configuration_is_edited_only_on_request(repo):
+    repo.write({"asv.conf.json": THEIRS, "benchmarks/m.py": SUITE})
+    assert '"environment_type": "zlgate"' in repo.zlgate("init", expect=0).stderr
+    assert (repo.root / "asv.conf.json").read_text() == THEIRS
+    assert repo.json("run", expect=0)["cases"][0]["value"] == 3
+    repo.zlgate("init", "--adopt", expect=0)
+    text = (repo.root / "asv.conf.json").read_text()
+    assert '// "environment_type": "conda",' in text
+    assert text.count('"branches"') == 1
+    assert json5.loads(text)["matrix"] == json5.loads(THEIRS)["matrix"]
+    repo.commit()
+    repo.asv("run", expect=0)
+    assert repo.json("show")["cases"][0]["value"] == 3
+
+
+def test_the_demo_catches_what_it_plants(tmp_path):
+    done = Scratch(tmp_path).zlgate("demo", "--into", "demo", expect=0)
+    assert str(tmp_path / "demo/comment.md") in done.stderr
+    assert (tmp_path / "demo/comment.md").read_text().startswith("### ❌ zlgate FAILED")
+    cases = json.loads((tmp_path / "demo/verdict.json").read_text())["cases"]
+    assert [case["params"]["cols"] for case in cases if case["change"] == "broken"] == ["1000"]
+
+
+def test_the_demos_triton_kernels_are_right_until_the_fault_is_planted(tmp_path):
+    (tmp_path / "zlgate.toml").write_text("confirm_seconds = 0")
+    assert ("rms_norm", "broken") in play(tmp_path, "triton")
+    assert {case["status"] for case in Scratch(tmp_path).json("show", "main")["cases"]} == {
+        "SUCCESS"
+    }
+
+
+@pytest.mark.parametrize(
+    ("suite", "code", "line"),
+    [
+        (SUITE, 0, "ok       suite       1 case of 1 op"),
+        ("import zlgate, absent", 1, "problem  suite       bench.m"),
+    ],
+)
+def test_doctor_checks_the_runner_and_the_repository(project, suite, code, line):
+    lines = project({"bench/m.py": suite}).zlgate("doctor", expect=code).stdout
+    assert line in lines
+    assert lines.count("over 6 processes") == 2
+    assert "main has no run on this runner yet" in lines

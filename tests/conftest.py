@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from evaluation.scratch import Scratch
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_home(tmp_path_factory):
+    """asv writes a file about the machine into the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture
+def test_data():
+    if not os.environ.get("ZLGATE_TEST_DATA"):
+        pytest.skip("ZLGATE_TEST_DATA does not name the folder of outside data")
+    return Path(os.environ["ZLGATE_TEST_DATA"])
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A git repository with one empty commit on main."""
+    return Scratch.create(tmp_path / "a répo")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Makes a repository of some files, after `zlgate init`."""
+    return lambda files: Scratch.create(tmp_path / "a répo", files)

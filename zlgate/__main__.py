@@ -1,0 +1,3 @@
+from zlgate.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `zlgate` command, one module a subcommand."""

@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import click
+
+from zlgate.cli import options
+from zlgate.cli.output import EXIT_CODES, emit
+
+
+@click.command(short_help="Judge a change against the history, or one file against another.")
+@click.argument("files", nargs=-1, metavar="[OLD NEW]", type=options.FILE)
+@options.base
+@options.head
+@click.option(
+    "--measure/--no-measure",
+    default=None,
+    help="Also measure a base or head that has no run; or measure nothing, not even suspects.",
+)
+@options.bench
+@options.report
+@options.history
+@options.runner
+@options.settings
+def compare(
+    files: tuple[Path, ...],
+    base: str | None,
+    head: str | None,
+    measure: bool | None,
+    bench: tuple[str, ...],
+    format: str,
+    outputs: tuple[Path, ...],
+    history: str | None,
+    runner: str | None,
+    settings_file: Path | None,
+) -> int:
+    """The gate. On the runner, it measures suspects again on both commits before it fails them.
+
+    \b
+    Examples:
+      zlgate compare --base main
+      zlgate compare --base main --measure --output comment.md
+      zlgate compare old.csv new.csv
+    """
+    if files and len(files) != 2:
+        raise click.UsageError("give two files, OLD and NEW, or none and --base")
+    if files and (base or head or measure):
+        raise click.UsageError("--base, --head and --measure do not go with two files")
+
+    from zlgate.cli.workspace import Workspace
+    from zlgate.model.origin import Selection
+
+    workspace, selection = Workspace(history, runner), Selection(bench)
+    if files:
+        from zlgate._files import read
+        from zlgate.cli import settings
+        from zlgate.judge.comparison import judge
+
+        policy = settings.load(workspace.root, settings_file)
+        old, new = map(read, files)
+        verdict = judge(new, [old], policy, None, selection)
+        verdict.comparisons[0].base, verdict.comparisons[0].head = map(str, files)
+    else:
+        from zlgate.cli.gate import Gate
+
+        verdict = Gate(workspace, base, head, selection, settings_file).verdict(measure)
+    emit(verdict, format, outputs)
+    return EXIT_CODES[verdict.outcome]

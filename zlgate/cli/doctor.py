@@ -1,0 +1,118 @@
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from zlgate.cli import options
+from zlgate.cli.output import print_text, say
+from zlgate.model.errors import ZlgateError
+
+if TYPE_CHECKING:
+    from zlgate.cli.workspace import Workspace
+    from zlgate.measure.fitness import Check
+    from zlgate.measure.machine import Machine
+
+
+@click.command(short_help="Check this runner and this repository's set-up.")
+@options.base
+@options.history
+@options.runner
+def doctor(base: str | None, history: str | None, runner: str | None) -> int:
+    """Is this runner fit to measure, and is the repository set up? Stores nothing.
+
+    Exits 1 if it finds a problem; warnings alone give 0.
+    """
+    from itertools import chain
+
+    from zlgate.cli.workspace import Workspace
+    from zlgate.measure import fitness
+    from zlgate.measure.machine import probe
+    from zlgate.report.text import one_line
+
+    machine, problems = probe(runner, {}, say), 0
+    for level, name, detail in chain(
+        fitness.of_machine(machine),
+        fitness.a_against_a(machine, say),
+        _of_repository(Workspace(history, runner), machine, base),
+    ):
+        print_text(f"{level:9}{name:12}{one_line(detail)}\n")
+        problems += level == "problem"
+    return int(problems > 0)
+
+
+def _of_repository(
+    workspace: "Workspace", machine: "Machine", base: str | None
+) -> Iterator["Check"]:
+    from zlgate.measure.fitness import Check
+
+    steps: dict[str, Callable[..., tuple[bool, str]]] = {
+        "repository": _clone,
+        "settings": _settings,
+        "asv": _conf,
+        "suite": _suite,
+        "history": _runs,
+    }
+    for name, step in steps.items():
+        try:
+            fine, detail = step(workspace, machine, base)
+            yield Check("ok" if fine else "warning", name, detail)
+        except ZlgateError as error:
+            yield Check("problem", name, str(error))
+            if name in ("repository", "asv"):
+                return
+
+
+def _clone(workspace: "Workspace", _: "Machine", base: str | None) -> tuple[bool, str]:
+    repository = workspace.repository
+    base = base or workspace.main_branch()
+    fork = repository.merge_base(repository.commit(base), repository.commit("HEAD"))
+    if repository.shallow:
+        return False, "the clone is shallow, which cuts the baseline short: use `fetch-depth: 0`"
+    return True, f"HEAD meets {base} at {fork:.8}"
+
+
+def _settings(workspace: "Workspace", *_: object) -> tuple[bool, str]:
+    from zlgate.cli import settings
+
+    return True, ", ".join(
+        sorted(settings.load(workspace.root, None).model_fields_set)
+    ) or "defaults"
+
+
+def _conf(workspace: "Workspace", *_: object) -> tuple[bool, str]:
+    from zlgate.cli import scaffold
+
+    conf = scaffold.conf_file(workspace.project.root)
+    assert conf is not None
+    if needed := scaffold.missing_keys(conf):
+        return False, f"{conf.name} lacks zlgate's {', '.join(needed)}: run `zlgate init --adopt`"
+    return True, "`asv run` measures into the history"
+
+
+def _suite(workspace: "Workspace", machine: "Machine", _: object) -> tuple[bool, str]:
+    from zlgate.measure.rounds import Bench
+    from zlgate.model.origin import Selection
+    from zlgate.model.units import count
+
+    with Bench.of(workspace.project, None, machine, say) as bench:
+        cases = [planned.case for planned in bench.suite.select(Selection())]
+    if broken := [case for case in cases if case.failed]:
+        raise ZlgateError(f"{broken[0].id}: {broken[0].headline}")
+    if not cases:
+        raise ZlgateError(f"there is no benchmark in {workspace.project.suite}")
+    return True, f"{count(len(cases), 'case')} of {count(len({c.op for c in cases}), 'op')}"
+
+
+def _runs(workspace: "Workspace", machine: "Machine", base: str | None) -> tuple[bool, str]:
+    from zlgate.history.baseline import choose_baseline
+    from zlgate.history.store import shelf_of
+    from zlgate.model.units import count
+
+    repository, base = workspace.repository, base or workspace.main_branch()
+    shelf = shelf_of(machine.runner)
+    baseline = choose_baseline(workspace.history, repository, shelf, repository.commit(base))
+    if baseline.warnings:
+        return False, baseline.warnings[0]
+    if not baseline.runs:
+        return False, f"{base} has no run on this runner yet: run `asv run` on it"
+    return True, f"{count(len(baseline.runs), 'run')} of {base} in {workspace.history}"

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import click
+
+from zlgate.cli import options
+from zlgate.cli.output import EXIT_CODES, print_text, say
+from zlgate.model.errors import ZlgateError
+
+
+@click.command(short_help="Print the predicate trees of cases.")
+@click.argument("words", nargs=-1, metavar="[CASE] [VERDICT.json]")
+@click.option("--verbose", "-v", is_flag=True, help="Also print the predicates that hold.")
+@options.base
+@options.head
+@options.history
+@options.runner
+@options.settings
+def explain(
+    words: tuple[str, ...],
+    verbose: bool,
+    base: str | None,
+    head: str | None,
+    history: str | None,
+    runner: str | None,
+    settings_file: Path | None,
+) -> int:
+    """Print why cases failed or were skipped. CASE is an id, an op or a glob.
+
+    It judges as `compare --no-measure` would, or reads a saved verdict.
+
+    \b
+    Examples:
+      zlgate explain
+      zlgate explain 'softmax[cols=1024,dtype=float16]' --verbose
+      zlgate explain 'softmax*' verdict.json
+    """
+    from zlgate._files import read_verdict
+    from zlgate.cli.gate import Gate
+    from zlgate.cli.workspace import Workspace
+    from zlgate.judge.policy import matches
+    from zlgate.model.origin import Selection
+    from zlgate.model.units import count
+    from zlgate.report.trees import case_tree
+
+    files = [word for word in words if word.lower().endswith(".json")]
+    globs = [word for word in words if word not in files] or ["*"]
+    if len(files) > 1:
+        raise click.UsageError("give one saved verdict at most")
+    if files:
+        verdict = read_verdict(Path(files[0]))
+    else:
+        gate = Gate(Workspace(history, runner), base, head, Selection(), settings_file)
+        verdict = gate.verdict(measure=False)
+    if not verdict.cases:
+        say(" ".join(verdict.gaps))
+        return EXIT_CODES["inconclusive"]
+    cases = [c for c in verdict.cases if any(matches(g, c.id) or matches(g, c.op) for g in globs)]
+    if not cases:
+        import difflib
+
+        nearest = difflib.get_close_matches(globs[0], [case.id for case in verdict.cases], 1, 0)
+        raise ZlgateError(f"no case matches {globs[0]!r}. The nearest is {nearest[0]}")
+    trees = [tree for case in cases if (tree := case_tree(case, verbose=verbose))]
+    print_text("".join(f"{tree}\n" for tree in trees))
+    if not trees:
+        say(f"Every predicate of {count(len(cases), 'case')} holds. --verbose prints them.")
+    return 0

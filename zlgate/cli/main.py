@@ -1,0 +1,67 @@
+"""The entry point. Commands import what they need when they run, so that `--help` is instant."""
+
+import io
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from zlgate.cli.calibrate import calibrate
+from zlgate.cli.compare import compare
+from zlgate.cli.demo import demo
+from zlgate.cli.doctor import doctor
+from zlgate.cli.explain import explain
+from zlgate.cli.import_ import import_
+from zlgate.cli.init import init
+from zlgate.cli.output import BAD_INPUT, CRASHED, say
+from zlgate.cli.run import run
+from zlgate.cli.show import show
+from zlgate.model.errors import ZlgateError
+
+
+@click.group(
+    commands=[calibrate, compare, demo, doctor, explain, import_, init, run, show],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="zlgate", message="zlgate %(version)s")
+def zlgate() -> None:
+    """A regression gate for GPU kernels. Start with `zlgate demo`.
+
+    \b
+    Exit codes:
+      0  passed
+      1  the gate failed
+      2  wrong call or bad input
+      3  no verdict, for lack of evidence
+    """
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # A cancelled CI job unwinds like Ctrl-C, leaving no worker or checkout behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(_exit_code())
+
+
+def _exit_code() -> int:
+    try:
+        return int(zlgate.main(prog_name="zlgate", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "zlgate"
+        say(f"error: {error.format_message()} (see `{command} --help`)")
+    except (ZlgateError, OSError) as error:
+        say(f"error: {error}")
+    except click.Abort:
+        say("Interrupted.")
+        return 128 + signal.SIGINT
+    except Exception:
+        traceback.print_exc()
+        say("error: zlgate crashed. This is a bug in zlgate, and no verdict on your code.")
+        return CRASHED
+    return BAD_INPUT

@@ -1,0 +1,59 @@
+"""Reports go to stdout and to files; everything else goes to stderr."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from zlgate.model.errors import ZlgateError
+from zlgate.report.formats import FORMATS, render
+from zlgate.report.text import one_line
+
+if TYPE_CHECKING:
+    from zlgate.model.run import Run
+    from zlgate.model.verdict import Verdict
+
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+BAD_INPUT = 2
+CRASHED = 70
+
+_COLOURS = {"SUCCESS": "green", "FAILED": "red", "SKIPPED": "yellow", "INCONCLUSIVE": "yellow"}
+_STATUS = re.compile(rf"\b({'|'.join(_COLOURS)})\b")
+
+
+def say(line: str) -> None:
+    click.echo(one_line(line), err=True)
+
+
+def format_of(path: Path) -> str:
+    for name, format in FORMATS.items():
+        if path.suffix.lower() in format.suffixes:
+            return name
+    known = ", ".join(format.suffixes[0] for format in FORMATS.values() if format.suffixes)
+    raise ZlgateError(f"cannot tell a format from the name {path}. End it in one of {known}")
+
+
+def emit(subject: "Verdict | Run", format: str, outputs: Sequence[Path]) -> None:
+    print_text(render(subject, format), coloured=format == "terminal")
+    for path in outputs:
+        text = render(subject, format_of(path))
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise ZlgateError(f"cannot write {path}: {error.strerror}") from error
+
+
+def print_text(text: str, *, coloured: bool = False) -> None:
+    wanted = (sys.stdout.isatty() or os.getenv("FORCE_COLOR")) and not os.getenv("NO_COLOR")
+    if coloured and wanted:
+        text = _STATUS.sub(lambda word: click.style(word[0], _COLOURS[word[0]], bold=True), text)
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`, which must not change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

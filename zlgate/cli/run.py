@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from zlgate.cli import options
+from zlgate.cli.output import BAD_INPUT, emit, say
+
+
+@click.command(short_help="Measure the working tree into the history.")
+@options.bench
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Fresh processes for each case.  [default: each benchmark's own `rounds`]",
+)
+@options.report
+@options.history
+@options.runner
+def run(
+    bench: tuple[str, ...],
+    rounds: int | None,
+    format: str,
+    outputs: tuple[Path, ...],
+    history: str | None,
+    runner: str | None,
+) -> int:
+    """Measure the working tree, uncommitted edits included. (`asv run` measures the commit.)
+
+    Exits 1 if a case failed, and 2 if a module of the suite did not import. Either way, the
+    other cases are measured and stored.
+
+    \b
+    Example:
+      zlgate run --bench softmax --rounds 5
+    """
+    from zlgate.cli.workspace import Workspace
+    from zlgate.measure.rounds import record
+    from zlgate.model.origin import Selection
+
+    workspace, selection = Workspace(history, runner), Selection(bench)
+    project, machine = workspace.project, workspace.machine
+    measured = record(project, workspace.writable_history, machine, None, selection, rounds, say)
+    emit(measured, format, outputs)
+    unloaded = [case for case in measured.cases if case.stands_for_module]
+    for case in unloaded:
+        say(f"error: {case.id}: {case.headline}")
+    return BAD_INPUT if unloaded else int(any(case.failed for case in measured.cases))

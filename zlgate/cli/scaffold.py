@@ -1,0 +1,130 @@
+"""The files that `init` and `demo` give a project."""
+
+import json
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+import json5
+
+from zlgate.history.git import Repository
+from zlgate.history.location import ASV_CONF_NAMES
+from zlgate.measure.project import ENVIRONMENT_TYPE, PLUGIN, load_conf
+from zlgate.model.errors import ZlgateError
+
+_IGNORED = (".asv/", ".zlgate/", "__pycache__/")
+_SUITE_NAMES = ("bench", "benchmarks", "asv_bench")
+_BENCHMARK = re.compile(r"def (time|track|peakmem|mem|timeraw)_|zlgate")
+_COMPILED = re.compile(r"ext_modules|scikit_build|skbuild|mesonpy|maturin")
+_BUILD = "python -m pip wheel --no-deps --no-build-isolation -w {build_cache_dir} {build_dir}"
+
+
+def starter(name: str) -> str:
+    return (files("zlgate.cli") / "starter" / name).read_text(encoding="utf-8")
+
+
+def conf_file(root: Path) -> Path | None:
+    return next((root / name for name in ASV_CONF_NAMES if (root / name).exists()), None)
+
+
+def scaffold(root: Path) -> Iterator[str]:
+    """Writes what is absent, and tells of each file."""
+    repository = Repository.around(root)
+    if existing := conf_file(root):
+        suite = root / load_conf(existing).benchmark_dir
+        yield f"kept     {existing.name}"
+    else:
+        suites = [root / name for name in _SUITE_NAMES]
+        suite = next((each for each in suites if _has_benchmarks(each)), None) or next(
+            (each for each in suites if not any(each.glob("*.py"))), suites[0]
+        )
+        conf = _new_conf(root, repository, suite.name)
+        yield write_new(root, root / ASV_CONF_NAMES[0], json.dumps(conf, indent=2) + "\n")
+    if not any(suite.rglob("*.py")):
+        yield write_new(root, suite / "example.py", starter("example.py"))
+    yield write_new(root, suite / "__init__.py", "")
+    yield _ignore(root / ".gitignore")
+
+
+def write_new(root: Path, path: Path, text: str) -> str:
+    if path.exists() or path.is_symlink():
+        return f"kept     {relpath(path, root)}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return f"created  {relpath(path, root)}"
+
+
+def _has_benchmarks(folder: Path) -> bool:
+    return any(_BENCHMARK.search(_text(file)) for file in folder.rglob("*.py"))
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
+def _new_conf(root: Path, repository: Repository, suite: str) -> dict[str, Any]:
+    conf = {"version": 1, "project": root.name, "repo": relpath(repository.root, root.resolve())}
+    if repository.relative(root) != ".":
+        conf["repo_subdir"] = repository.relative(root)
+    conf |= _needed_keys({}, root) | {"benchmark_dir": suite}
+    return conf | {f"{kind}_dir": f".asv/{kind}" for kind in ("env", "results", "html")}
+
+
+def _needed_keys(conf: dict[str, Any], root: Path) -> dict[str, Any]:
+    """The keys that `conf` has yet to get, for plain `asv run` to measure into the history."""
+    plugins = conf.get("plugins") or []
+    needed = {
+        "environment_type": ENVIRONMENT_TYPE,
+        "plugins": plugins if PLUGIN in plugins else [*plugins, PLUGIN],
+        # Otherwise `asv run` on a feature branch measures main.
+        "branches": ["HEAD"],
+    }
+    if conf.get("launch_method") == "forkserver":
+        needed["launch_method"] = "spawn"
+    compiled = any(_COMPILED.search(_text(root / name)) for name in ("setup.py", "pyproject.toml"))
+    if compiled and not (conf.get("build_command") or conf.get("install_command")):
+        needed["build_command"] = [_BUILD]
+    return {key: value for key, value in needed.items() if conf.get(key) != value}
+
+
+def missing_keys(path: Path) -> dict[str, Any]:
+    return _needed_keys(json5.loads(_text(path)), path.parent)
+
+
+def add_keys(path: Path) -> None:
+    """Edits the text, so that comments and layout stay."""
+    text, needed = path.read_bytes().decode(), missing_keys(path)
+    expected = json5.loads(text) | needed
+    for key, value in needed.items():
+        entry = f'"{key}": {json.dumps(value)}'
+        present = rf'(?m)(^[ \t]*|(?<=[{{,]) ?)"{key}"\s*:\s*("[^"]*"|\[[^\]]*\]|null)'
+        candidates = [
+            *(text[: m.end(1)] + entry + text[m.end() :] for m in re.finditer(present, text)),
+            *(f"{text[: m.end()]}\n    {entry},{text[m.end() :]}" for m in re.finditer("{", text)),
+        ]
+        wanted = json5.loads(text) | {key: value}
+        text = next((each for each in candidates if _parsed(each) == wanted), text)
+    if _parsed(text) != expected:
+        raise ZlgateError(f"cannot edit {path} safely. Set {json.dumps(needed)[1:-1]} yourself")
+    path.write_bytes(text.encode())
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json5.loads(text)
+    except ValueError:
+        return None
+
+
+def _ignore(path: Path) -> str:
+    text = _text(path)
+    present = {line.strip().strip("/") for line in text.splitlines()}
+    rules = [rule for rule in _IGNORED if rule.strip("/") not in present]
+    if not rules:
+        return f"kept     {path.name}"
+    with path.open("a", encoding="utf-8") as file:
+        file.write("\n" * (text[-1:] not in ("", "\n")) + "\n".join(rules) + "\n")
+    return f"{'added to' if text else 'created '} {path.name}"

@@ -1,0 +1,45 @@
+"""Finding and reading the settings."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from zlgate.judge.policy import Policy
+from zlgate.model.errors import ZlgateError
+
+Read = Callable[[Path], str | None]
+"""A file's text, or None if there is no such file."""
+
+
+class Settings(Policy):
+    confirm_seconds: Annotated[float, Field(ge=0, strict=True)] | None = None
+
+    def confirmation_budget(self, cases: int) -> float:
+        return 600 + 2 * cases if self.confirm_seconds is None else self.confirm_seconds
+
+
+def from_disk(path: Path) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8") if path.exists() else None
+    except UnicodeDecodeError as error:
+        raise ZlgateError(f"{path} is not UTF-8 text. Save it so") from error
+
+
+def load(root: Path, given: Path | None, read: Read = from_disk) -> Settings:
+    if given and not given.exists():
+        raise ZlgateError(f"there is no settings file {given}")
+    for path in [given] if given else [root / "zlgate.toml", root / "pyproject.toml"]:
+        text = from_disk(path) if given else read(path)
+        if text is None or (path.name == "pyproject.toml" and "zlgate" not in text):
+            continue
+        try:
+            data = tomllib.loads(text.removeprefix("\ufeff"))
+            if path.name == "pyproject.toml" or "tool" in data:
+                data = data.get("tool", {}).get("zlgate", {})
+            return Settings(**data)
+        except (tomllib.TOMLDecodeError, ZlgateError, TypeError, AttributeError) as error:
+            raise ZlgateError(f"{path}: {error}") from error
+    return Settings()

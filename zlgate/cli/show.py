@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import click
+
+from zlgate.cli import options
+from zlgate.cli.output import EXIT_CODES, emit, say
+from zlgate.model.errors import ZlgateError
+
+
+@click.command(short_help="Print one run, or a saved verdict.")
+@click.argument("what", required=False, metavar="[REF | FILE]")
+@options.report
+@options.history
+@options.runner
+def show(
+    what: str | None,
+    format: str,
+    outputs: tuple[Path, ...],
+    history: str | None,
+    runner: str | None,
+) -> int:
+    """Print the latest run of a commit (HEAD by default), a result file or a saved verdict.
+
+    \b
+    Examples:
+      zlgate show main
+      zlgate show results.csv --format json
+      zlgate show verdict.json --format markdown
+    """
+    from zlgate._files import read_run_or_verdict
+    from zlgate.cli.workspace import Workspace
+    from zlgate.history.baseline import head_runs
+    from zlgate.model.run import overlay
+
+    if what and Path(what).exists() and not Path(what).is_dir():
+        emit(read_run_or_verdict(Path(what)), format, outputs)
+        return 0
+    workspace = Workspace(history, runner)
+    try:
+        commit = workspace.repository.commit(what or "HEAD")
+    except ZlgateError as error:
+        raise ZlgateError(f"there is no file {what}, and {error}" if what else error) from error
+    edits = None if what else workspace.repository.edits()
+    runs = [overlay(each) for each in head_runs(workspace.history, commit, edits, runner)]
+    if not runs:
+        say(f"There is no run of {commit:.8} in {workspace.history}. `asv run` measures one.")
+        return EXIT_CODES["inconclusive"]
+    runs.sort(key=lambda run: run.origin.recorded_at)
+    if others := [str(run.origin.runner) for run in runs[:-1]]:
+        say(f"Also measured on {', '.join(others)}. Choose with --runner.")
+    emit(runs[-1], format, outputs)
+    return 0

@@ -1,0 +1,68 @@
+"""The project around the current folder."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from zlgate.cli.output import say
+from zlgate.history.git import Repository
+from zlgate.history.journal import recover
+from zlgate.history.location import history_location, project_root, state_folder
+from zlgate.history.store import History
+from zlgate.model.errors import ZlgateError
+from zlgate.model.units import count
+
+if TYPE_CHECKING:
+    from zlgate.measure.machine import Machine
+    from zlgate.measure.project import Project
+
+
+class Workspace:
+    def __init__(self, history: str | None, runner_name: str | None):
+        self.root = project_root(Path.cwd())
+        self.runner_name = runner_name
+        self._history = history
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository.around(self.root)
+
+    @cached_property
+    def history(self) -> History:
+        location = history_location(self.root, self._history)
+        history = History.at(location)
+        try:
+            for run in recover(self.root, history):
+                kind = "" if run.origin.complete else ", as an incomplete run"
+                say(f"Recovered {count(len(run.cases), 'case')} of {run.origin.commit:.8}{kind}")
+        except ZlgateError as error:
+            say(f"warning: a killed run stays unrecovered: {error}")
+        return history
+
+    @property
+    def writable_history(self) -> History:
+        if Path(str(self.history)).is_relative_to(self.root / ".zlgate"):
+            state_folder(self.root)
+        return self.history
+
+    @cached_property
+    def project(self) -> "Project":
+        from zlgate.measure.project import Project
+
+        return Project.at(self.root)
+
+    @cached_property
+    def machine(self) -> "Machine":
+        from zlgate.measure.machine import probe
+
+        return probe(self.runner_name, self.project.variables, say)
+
+    def main_branch(self) -> str:
+        repository = self.repository
+        for name in ("main", "master", "origin/HEAD"):
+            with suppress(ZlgateError):
+                repository.commit(name)
+                return name
+        repository.commit("HEAD")
+        raise ZlgateError("cannot tell which branch is the main one. Name it with --base")
