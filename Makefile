@@ -33,9 +33,7 @@ $(VENV)/.dev: $(VENV)/.base constraints-dev.txt
 	touch $@
 
 .venv-gpu/.ready: pyproject.toml
-	$(PYTHON) -m venv .venv-gpu
-	$(PYTHON) -c 'import site; print(*(f"import site; site.addsitedir({p!a})" for p in site.getsitepackages()), sep="\n")' \
-		> "$$(.venv-gpu/bin/python -c 'import site; print(site.getsitepackages()[0])')/host.pth"
+	$(PYTHON) scripts/borrowing_venv.py .venv-gpu
 	.venv-gpu/bin/python -c 'import torch, triton' 2>/dev/null \
 		|| .venv-gpu/bin/python -m pip install --quiet --constraint constraints-dev.txt torch triton
 	.venv-gpu/bin/python -m pip install --quiet --editable . nvidia-ml-py hypothesis pytest

@@ -112,13 +112,15 @@ class Check:
         cases = project.json("run", expect=0)["cases"]
         interpret = {} if self.on_gpu else {"TRITON_INTERPRET": "1"}
         done = project.call([sys.executable, "-c", PROFILE, str(sizes)], expect=0, env=interpret)
+        peer = "profiler" if self.on_gpu else "plain loop"
         for case, theirs in zip(cases, json.loads(done.stdout), strict=True):
             ours = case["seconds"]
-            figure = f"{ours * 1e6:.2f} µs by {case['timer']}; profiler {theirs * 1e6:.2f} µs"
+            figure = f"{ours * 1e6:.2f} µs by {case['timer']}; {peer} {theirs * 1e6:.2f} µs"
             met = abs(ours - theirs) <= max(0.03 * theirs, 0.5e-6) or theirs < 3e-6
             self.report(f"`{case['id']}`", figure, "within 3% or 0.5 µs, from 3 µs", met)
-        used = cases[-1]["bw_util_percent"] or 0
-        self.report("A large copy", f"{used:.1f}% of peak", "85 to 100%", 85 <= used <= 100)
+        used = cases[-1]["bw_util_percent"]
+        figure = f"{used:.1f}% of peak" if used else "N/A"
+        self.report("A large copy", figure, "85 to 100%", 85 <= (used or 0) <= 100)
 
     def pace(self) -> None:
         sizes = [(n + 1) << 18 for n in range(100)] if self.on_gpu else [2048, 4096, 6144]

@@ -76,5 +76,5 @@ class Scratch:
 
 def environment() -> dict[str, str]:
     """Without what would tie a command to the job that this runs in."""
-    foreign = ("ZLGATE_HISTORY", "ZLGATE_RUNNER", "GITHUB_", "GIT_")
+    foreign = ("ZLGATE_HISTORY", "ZLGATE_RUNNER", "GITHUB_", "GH_TOKEN", "GIT_")
     return {name: value for name, value in os.environ.items() if not name.startswith(foreign)}

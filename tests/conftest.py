@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from evaluation.scratch import Scratch
+from evaluation.scratch import Scratch, environment
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,6 +16,8 @@ def own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        for name in os.environ.keys() - environment().keys():
+            patch.delenv(name)
         yield
 
 

@@ -1,9 +1,9 @@
 """Reading the files that users name: results, history files and saved verdicts."""
 
 import json
+import math
 import os
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +12,7 @@ from zlgate.history import parquet
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
+from zlgate.model.selection import MOST_SHARDS
 from zlgate.model.verdict import SCHEMA_VERSION, Verdict
 from zlgate.readers import plain
 
@@ -71,11 +72,13 @@ def _bytes(path: Path) -> bytes:
 def _verdict(text: str, name: str) -> Verdict:
     import pydantic
 
-    def refuse(constant: str) -> Any:
-        raise ValueError(f"{constant} is not a JSON number")
+    def finite(number: str) -> float:
+        if not math.isfinite(value := float(number)):
+            raise ValueError(f"{number} is not a finite number")
+        return value
 
     try:
-        data = json.loads(text, parse_constant=refuse)
+        data = json.loads(text, parse_constant=finite, parse_float=finite)
     except (ValueError, RecursionError) as error:
         raise ZlgateError(f"{name} is not valid JSON: {error}") from error
     if "outcome" not in data:
@@ -86,8 +89,16 @@ def _verdict(text: str, name: str) -> Verdict:
             f"and this zlgate reads {SCHEMA_VERSION}"
         )
     try:
-        return pydantic.TypeAdapter(Verdict).validate_python(data)
+        verdict = pydantic.TypeAdapter(Verdict).validate_json(text, strict=True)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise ZlgateError(f"{name} is not a valid verdict: {where}: {first['msg']}") from error
+    shards = [each.shard for each in verdict.comparisons if each.shard]
+    if not all(1 <= number <= total <= MOST_SHARDS for number, total in shards):
+        raise ZlgateError(f"{name} is not a valid verdict: it has an impossible shard")
+    if not all(1e-305 < case.ratio < 1e305 for case in verdict.cases if case.ratio is not None):
+        raise ZlgateError(f"{name} is not a valid verdict: it has an impossible ratio")
+    if verdict.outcome != "fail" and any(case.blocks for case in verdict.cases):
+        raise ZlgateError(f"{name} is not a valid verdict: a case fails, but its outcome does not")
+    return verdict

@@ -1,5 +1,4 @@
 import math
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ from tests.made import case, run
 from zlgate.history import parquet
 from zlgate.history.journal import Journal, recover
 from zlgate.history.store import History, shelf_of
-from zlgate.model.origin import Origin, Runner, Selection
+from zlgate.model.origin import Origin, Runner
+from zlgate.model.selection import Selection
 
 SHELF = shelf_of(Runner())
 
@@ -88,18 +88,6 @@ def test_a_history_of_format_1_opens():
     assert [len(samples) > 2 for samples in base.kernel.rounds(0)] == [True] * 3
     changes = {(each.op, each.change) for each in zlgate.compare(head, [base]).cases}
     assert changes >= {("softmax", "regressed"), ("rms_norm", "broken")}
-
-
-def write_many(folder):
-    for _ in range(25):
-        History.at(folder).add(run(case("a", 1.0), commit="c"))
-
-
-def test_writers_need_no_lock(tmp_path):
-    with ProcessPoolExecutor(8) as pool:
-        list(pool.map(write_many, [str(tmp_path)] * 8))
-    history = History.at(str(tmp_path))
-    assert len({history.load(entry).origin.id for entry in history.entries(SHELF, "c")}) == 200
 
 
 def test_a_runners_name_cannot_leave_the_history(tmp_path):

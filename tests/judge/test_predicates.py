@@ -4,7 +4,8 @@ import pytest
 
 import zlgate
 from tests.made import by_id, case, failed_predicates, judged, run
-from zlgate.model.origin import Runner, Selection
+from zlgate.model.origin import Runner
+from zlgate.model.selection import Selection
 
 FINE = case("fine", 1.0)
 RATED = {"bytes": 1e9, "flops": 1e12, "peak_bytes_per_second": 2e9}

@@ -43,3 +43,7 @@ def test_with_one_run_a_sides_own_spread_counts(in_rounds):
 
     assert outcome(0.99, 1.0, 1.01) == "fail"
     assert outcome(0.7, 1.0, 1.3) == "pass"
+
+
+def test_one_stray_round_does_not_hide_a_doubling():
+    assert judged(case("a", 1.0, 1.0, 1.05), case("a", 2.0, 2.1, 5.0))["outcome"] == "fail"

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from tests.made import by_id, case, run
 from zlgate.model.case import case_id, parse_params
-from zlgate.model.origin import Selection
 from zlgate.model.ragged import Ragged
 from zlgate.model.run import overlay
+from zlgate.model.selection import Selection
 from zlgate.model.units import figure
 
 

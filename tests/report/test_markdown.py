@@ -11,6 +11,7 @@ import zlgate
 from tests.made import case, run
 from zlgate.model.origin import Runner
 from zlgate.report.folding import what_sets_apart
+from zlgate.report.formats import FORMATS
 from zlgate.report.text import plain
 
 PARSER = MarkdownIt("commonmark").enable("table")
@@ -191,7 +192,7 @@ def test_users_text_stays_text(text):
     page = Elements(zlgate.render(verdict, "markdown"))
     assert page.tags == Elements(zlgate.render(everywhere("n"), "markdown")).tags
     assert not re.search(r"@name|#12|:tada:|www\.|\$", page.prose)
-    for format in ("markdown", "terminal", "json"):
+    for format in FORMATS:
         assert not re.search(r"(?m)^\s*::|##\[|\x1b", zlgate.render(everywhere(text), format))
 
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,21 +17,27 @@ from zlgate.cli.output import EXIT_CODES, emit
     help="Also measure a base or head that has no run; or measure nothing, not even suspects.",
 )
 @options.bench
+@options.shard
 @options.report
 @options.history
 @options.runner
 @options.settings
+@click.option("--comment", is_flag=True, help="Create or update the pull request's comment.")
+@options.posting
 def compare(
     files: tuple[Path, ...],
     base: str | None,
     head: str | None,
     measure: bool | None,
     bench: tuple[str, ...],
+    shard: str | None,
     format: str,
     outputs: tuple[Path, ...],
     history: str | None,
     runner: str | None,
     settings_file: Path | None,
+    comment: bool,
+    **posting: Any,
 ) -> int:
     """The gate. On the runner, it measures suspects again on both commits before it fails them.
 
@@ -45,10 +52,12 @@ def compare(
     if files and (base or head or measure):
         raise click.UsageError("--base, --head and --measure do not go with two files")
 
+    from zlgate.cli.publisher import Publisher
     from zlgate.cli.workspace import Workspace
-    from zlgate.model.origin import Selection
+    from zlgate.model.selection import Selection
 
-    workspace, selection = Workspace(history, runner), Selection(bench)
+    workspace, selection = Workspace(history, runner), Selection.of(bench, shard)
+    publisher = Publisher(comment, **posting)
     if files:
         from zlgate._files import read
         from zlgate.cli import settings
@@ -61,6 +70,9 @@ def compare(
     else:
         from zlgate.cli.gate import Gate
 
-        verdict = Gate(workspace, base, head, selection, settings_file).verdict(measure)
+        verdict = Gate(workspace, base, head, selection, settings_file, publisher.labels).verdict(
+            measure
+        )
     emit(verdict, format, outputs)
+    publisher.publish(verdict)
     return EXIT_CODES[verdict.outcome]

@@ -91,7 +91,7 @@ def _conf(workspace: "Workspace", *_: object) -> tuple[bool, str]:
 
 def _suite(workspace: "Workspace", machine: "Machine", _: object) -> tuple[bool, str]:
     from zlgate.measure.rounds import Bench
-    from zlgate.model.origin import Selection
+    from zlgate.model.selection import Selection
     from zlgate.model.units import count
 
     with Bench.of(workspace.project, None, machine, say) as bench:

@@ -38,7 +38,7 @@ def explain(
     from zlgate.cli.gate import Gate
     from zlgate.cli.workspace import Workspace
     from zlgate.judge.policy import matches
-    from zlgate.model.origin import Selection
+    from zlgate.model.selection import Selection
     from zlgate.model.units import count
     from zlgate.report.trees import case_tree
 

@@ -1,6 +1,7 @@
 """`compare --base`: from two refs to a verdict, measuring where that is allowed."""
 
-import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,17 +9,20 @@ from zlgate.cli import settings
 from zlgate.cli.live import OnThisRunner
 from zlgate.cli.output import say
 from zlgate.cli.workspace import Workspace
+from zlgate.github.event import Event
 from zlgate.history.baseline import Baseline, choose_baseline, head_runs, latest_runs
 from zlgate.history.confirmations import Confirmations
-from zlgate.history.store import shelf_of
+from zlgate.history.store import pull_request_tag, shelf_of
 from zlgate.judge.comparison import NO_BASELINE, judge
+from zlgate.judge.merging import merge
 from zlgate.judge.policy import read_trailers
-from zlgate.model.origin import OWN_HARNESS, Origin, Selection
-from zlgate.model.run import Run, overlay
+from zlgate.model.origin import OWN_HARNESS, Origin
+from zlgate.model.run import Run, coverage, overlay
+from zlgate.model.selection import Selection
 from zlgate.model.units import count
-from zlgate.model.verdict import Comparison, Verdict, merge
+from zlgate.model.verdict import Comparison, Verdict
 
-_PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+ACCEPT_LABEL = "perf-accept"
 
 
 class Gate:
@@ -29,21 +33,26 @@ class Gate:
         head_ref: str | None,
         selection: Selection,
         settings_file: Path | None,
+        labels: Callable[[], list[str]] = list,
     ):
         self.workspace, self.selection = workspace, selection
         repository = workspace.repository
         self.head = repository.commit(head_ref or "HEAD")
-        self.base_ref = base_ref or workspace.main_branch()
-        base = repository.commit(self.base_ref)
+        event = Event.of_this_job()
+        if event.base_ref and base_ref in (None, event.base_ref, f"origin/{event.base_ref}"):
+            self.base_ref, base = event.base_ref, event.base_commit(repository, self.head)
+        else:
+            self.base_ref = base_ref or workspace.main_branch()
+            base = repository.commit(self.base_ref)
         self.fork = repository.merge_base(base, self.head)
-        self.of_working_tree = head_ref is None
-        self.edits = repository.edits() if self.of_working_tree else None
+        self.edits = None if head_ref else repository.edits()
 
         # A pull request does not get to write its own rules.
-        in_pull_request = os.environ.get("GITHUB_EVENT_NAME") in _PULL_REQUEST_EVENTS
-        read = partial(repository.read, base) if in_pull_request else settings.from_disk
+        read = partial(repository.read, base) if pull_request_tag() else settings.from_disk
         found = settings.load(workspace.root, settings_file, read)
         accepted, self.warnings = read_trailers(repository.messages(self.fork, self.head))
+        if ACCEPT_LABEL in labels():
+            accepted = {"*": f"the label `{ACCEPT_LABEL}`", **accepted}
         self.settings = found.model_copy(update={"accept": found.accept | accepted})
 
     def verdict(self, measure: bool | None) -> Verdict:
@@ -52,16 +61,29 @@ class Gate:
         if measure:
             heads = [self._measure_what_lacks()]
         else:
-            heads = head_runs(workspace.history, self.head, self.edits, workspace.runner_name)
+            name, shard = workspace.runner_name, self.selection.shard
+            heads = head_runs(workspace.history, self.head, self.edits, name, shard)
         if not heads:
             return self._no_head()
-        verdict = merge([self._judge(runs, may_measure=measure is not False) for runs in heads])
+        parts = (part for runs in heads for part in self._by_shard(runs))
+        verdicts = [self._judge(*part, may_measure=measure is not False) for part in parts]
+        verdict = merge(verdicts, every_shard=self.selection.shard is None)
         verdict.warnings += self.warnings
         if self.edits and heads[0][-1].origin.kind != "dirty" and workspace.repository.modified():
             verdict.warnings.insert(
                 0, "This judges the commit, not your uncommitted edits. `zlgate run` measures them."
             )
         return verdict
+
+    def _by_shard(self, runs: list[Run]) -> Iterator[tuple[list[Run], Selection]]:
+        """Shards are judged apart, as their own jobs did, and so find their stored rounds."""
+        newest = runs[-1].origin.selection.shard
+        if self.selection.shard or not newest:
+            yield runs, self.selection
+            return
+        for shard in ((number, newest[1]) for number in range(1, newest[1] + 1)):
+            if own := [run for run in runs if run.origin.selection.shard in (shard, None)]:
+                yield own, replace(self.selection, shard=shard)
 
     def _no_head(self) -> Verdict:
         name = self.workspace.runner_name
@@ -71,6 +93,7 @@ class Gate:
             f"Measure it with `{'zlgate run' if self.edits else 'asv run'}`, or add `--measure`."
         )
         comparison = Comparison(name or "", head=self.head, base=self.fork, base_ref=self.base_ref)
+        comparison.runner_name, comparison.shard = name or "", self.selection.shard
         return Verdict("inconclusive", [], self.warnings, [gap], [comparison])
 
     def _baseline(self, head: list[Run]) -> Baseline:
@@ -78,37 +101,44 @@ class Gate:
         shelf, own = shelf_of(head[-1].origin.runner), {run.origin.id for run in head}
         return choose_baseline(history, repository, shelf, self.fork, own)
 
-    def _suffices(self, run: Run) -> bool:
-        taken = run.origin.selection
-        return run.origin.complete and (taken.whole or taken == self.selection)
+    def _covered_by(self, runs: list[Run]) -> bool:
+        return (
+            bool(runs)
+            and all(r.origin.complete for r in runs)
+            and coverage(runs).covers(self.selection)
+        )
 
     def _measure_what_lacks(self) -> list[Run]:
         from zlgate.measure.rounds import record
 
         workspace = self.workspace
         history, machine = workspace.writable_history, workspace.machine
-        latest = partial(latest_runs, history, shelf_of(machine.runner), self.head)
+        latest = partial(
+            latest_runs, history, shelf_of(machine.runner), self.head, shard=self.selection.shard
+        )
 
         def measure(commit: str) -> None:
             record(workspace.project, history, machine, commit, self.selection, None, say)
 
         head = (latest(self.edits) if self.edits else []) or latest(None)
-        if not (head and head[-1].origin.complete and any(map(self._suffices, head))):
+        if not self._covered_by(head):
             measure(self.head)
             head = latest(None)
-        usable = [run.origin for run in self._baseline(head).runs if self._suffices(run)]
-        at_fork = any(each.commit == self.fork and not each.foreign_suite for each in usable)
-        if not (at_fork or (usable and self._on_base_branch(head[-1].origin))):
+        usable = self._baseline(head).runs
+        if not self._on_base_branch(head[-1].origin):
+            own = (run for run in usable if not run.origin.foreign_suite)
+            usable = [run for run in own if run.origin.commit == self.fork]
+        if not self._covered_by(usable):
             measure(self.fork)
         return head
 
     def _on_base_branch(self, head: Origin) -> bool:
         return self.fork == self.head and head.kind != "dirty"
 
-    def _judge(self, runs: list[Run], *, may_measure: bool) -> Verdict:
+    def _judge(self, runs: list[Run], only: Selection, *, may_measure: bool) -> Verdict:
         head, baseline = overlay(runs), self._baseline(runs)
         origin, warnings = head.origin, baseline.warnings
-        decide = partial(judge, head, baseline.runs, self.settings, only=self.selection)
+        decide = partial(judge, head, baseline.runs, self.settings, only=only)
         if origin.harness == OWN_HARNESS and baseline.runs:
             base = self.fork
             if self._on_base_branch(origin):

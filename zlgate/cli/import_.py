@@ -29,7 +29,7 @@ def import_(
 
     from zlgate._files import read
     from zlgate.cli.workspace import Workspace
-    from zlgate.history.store import shelf_of
+    from zlgate.history.store import filed, shelf_of
     from zlgate.model.origin import Origin
     from zlgate.model.run import Run
     from zlgate.model.units import count
@@ -48,7 +48,7 @@ def import_(
         runner=replace(first.runner, name=runner or first.runner.name),
         complete=all(run.origin.complete for run in runs),
     )
-    joined = Run.of(origin, (each for run in runs for each in run.measurements()))
+    joined = Run.of(filed(origin), (each for run in runs for each in run.measurements()))
     earlier = workspace.history.entries(shelf_of(origin.runner), str(origin.commit))
     workspace.writable_history.add(joined)
     failed = sum(case.failed for case in joined.cases)

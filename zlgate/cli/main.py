@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from zlgate.cli.calibrate import calibrate
+from zlgate.cli.comment import comment
 from zlgate.cli.compare import compare
 from zlgate.cli.demo import demo
 from zlgate.cli.doctor import doctor
@@ -22,7 +23,7 @@ from zlgate.model.errors import ZlgateError
 
 
 @click.group(
-    commands=[calibrate, compare, demo, doctor, explain, import_, init, run, show],
+    commands=[calibrate, comment, compare, demo, doctor, explain, import_, init, run, show],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="zlgate", message="zlgate %(version)s")

@@ -8,6 +8,7 @@ from zlgate.cli.output import BAD_INPUT, emit, say
 
 @click.command(short_help="Measure the working tree into the history.")
 @options.bench
+@options.shard
 @click.option(
     "--rounds",
     type=click.IntRange(1, 1000),
@@ -19,6 +20,7 @@ from zlgate.cli.output import BAD_INPUT, emit, say
 @options.runner
 def run(
     bench: tuple[str, ...],
+    shard: str | None,
     rounds: int | None,
     format: str,
     outputs: tuple[Path, ...],
@@ -36,9 +38,9 @@ def run(
     """
     from zlgate.cli.workspace import Workspace
     from zlgate.measure.rounds import record
-    from zlgate.model.origin import Selection
+    from zlgate.model.selection import Selection
 
-    workspace, selection = Workspace(history, runner), Selection(bench)
+    workspace, selection = Workspace(history, runner), Selection.of(bench, shard)
     project, machine = workspace.project, workspace.machine
     measured = record(project, workspace.writable_history, machine, None, selection, rounds, say)
     emit(measured, format, outputs)

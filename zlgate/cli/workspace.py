@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from zlgate.cli.output import say
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
-from zlgate.history.location import history_location, project_root, state_folder
+from zlgate.history.location import open_history, project_root, state_folder
 from zlgate.history.store import History
 from zlgate.model.errors import ZlgateError
 from zlgate.model.units import count
@@ -30,8 +30,7 @@ class Workspace:
 
     @cached_property
     def history(self) -> History:
-        location = history_location(self.root, self._history)
-        history = History.at(location)
+        history = open_history(self.root, self._history)
         try:
             for run in recover(self.root, history):
                 kind = "" if run.origin.complete else ", as an incomplete run"
@@ -60,7 +59,10 @@ class Workspace:
 
     def main_branch(self) -> str:
         repository = self.repository
-        for name in ("main", "master", "origin/HEAD"):
+        remote = repository.git(
+            "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD"
+        )
+        for name in ("main", "master", *remote.split()):
             with suppress(ZlgateError):
                 repository.commit(name)
                 return name

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from zlgate.history.git import Repository
 from zlgate.history.parquet import DamagedFile
-from zlgate.history.store import History
+from zlgate.history.store import History, pull_request_tag
 from zlgate.model.errors import ZlgateError
-from zlgate.model.run import Run
+from zlgate.model.run import Run, coverage, overlay
+from zlgate.model.selection import Selection, Shard
 
 MOST_RUNS = 30
 MOST_COMMITS = 5000
@@ -21,33 +22,44 @@ class Baseline:
     warnings: list[str] = field(default_factory=list)
 
 
-def latest_runs(history: History, shelf: str, commit: str, edits: str | None) -> list[Run]:
-    """The newest run of `commit` with exactly these edits, and those that fill its gaps."""
-    wanted = ("dirty", edits) if edits else ("commit", None)
+def latest_runs(
+    history: History, shelf: str, commit: str, edits: str | None, shard: Shard | None = None
+) -> list[Run]:
+    """The newest run of `commit` with exactly these edits, and older ones that fill its gaps.
+
+    With a `shard`, the runs of other shards are left out.
+    """
     runs: list[Run] = []
     for entry in reversed(history.entries(shelf, commit)):
-        if (entry.kind, entry.tag) != wanted:
+        of_commit = entry.kind in ("commit", "pull-request")
+        if not ((entry.kind, entry.tag) == ("dirty", edits) if edits else of_commit):
             continue
         try:
             run = history.load(entry)
         except DamagedFile as error:
             raise ZlgateError(f"{error} (remove it, or measure the commit again)") from error
-        if runs and not run.origin.complete:
+        part = run.origin.selection.shard
+        superseded = any(newer.origin.selection.shard in (part, None) for newer in runs)
+        if (shard and part not in (shard, None)) or (superseded and not run.origin.complete):
             continue
-        runs.insert(0, run)
-        if run.origin.selection.whole:
+        if not any(newer.origin.selection == run.origin.selection for newer in runs):
+            runs.insert(0, run)
+        if coverage(runs).whole or (shard and run.origin.selection == Selection(shard=shard)):
             break
     return runs
 
 
 def head_runs(
-    history: History, commit: str, edits: str | None, runner_name: str | None
+    history: History,
+    commit: str,
+    edits: str | None,
+    runner_name: str | None,
+    shard: Shard | None = None,
 ) -> list[list[Run]]:
     """`latest_runs` on each runner that has some. Runs of the edits come before the commit's."""
+    shelves = history.shelves(runner_name)
     for wanted in dict.fromkeys([edits, None]):
-        found = [
-            latest_runs(history, shelf, commit, wanted) for shelf in history.shelves(runner_name)
-        ]
+        found = [latest_runs(history, shelf, commit, wanted, shard) for shelf in shelves]
         if any(found):
             return list(filter(None, found))
     return []
@@ -64,25 +76,36 @@ def choose_baseline(
     """One runner's complete, clean runs of `fork` and its first-parent ancestors."""
     baseline = Baseline()
     damaged: list[DamagedFile] = []
-    has_whole_run = False
+    measured = history.commits(shelf)
+    usable = ("commit", None), ("pull-request", pull_request_tag())
     for distance, commit in enumerate(repository.first_parents(fork, MOST_COMMITS)):
-        for entry in reversed(history.entries(shelf, commit)):
-            if entry.kind != "commit":
+        runs = []
+        for entry in reversed(history.entries(shelf, commit)) if commit in measured else ():
+            if (entry.kind, entry.tag) not in usable:
                 continue
             try:
                 run = history.load(entry)
             except DamagedFile as error:
                 damaged.append(error)
-                baseline.warnings.append(f"Left out of the baseline: {error}")
                 continue
-            if not run.origin.complete or run.origin.id in head_ids:
-                continue
-            if not baseline.runs:
-                baseline.commits_behind = distance
-            baseline.runs.insert(0, run)
-            has_whole_run = has_whole_run or run.origin.selection.whole
-            if len(baseline.runs) >= most and has_whole_run:
-                return baseline
+            if run.origin.complete and run.origin.id not in head_ids:
+                runs.append(run)
+            if len(baseline.runs) + len(runs) >= most and coverage(runs).whole:
+                break
+        if runs and not baseline.runs:
+            baseline.commits_behind = distance
+        baseline.runs[:0] = _with_shards_joined(runs[::-1])
+        if len(baseline.runs) >= most and coverage(baseline.runs).whole:
+            break
     if damaged and not baseline.runs:
         raise ZlgateError(f"{damaged[0]} (remove it, and measure the base again)")
+    baseline.warnings = [f"Left out of the baseline: {error}" for error in damaged]
     return baseline
+
+
+def _with_shards_joined(runs: list[Run]) -> list[Run]:
+    """The shards of one commit count as one run, so that each case keeps a full window."""
+    shards = [run for run in runs if run.origin.selection.shard]
+    others = [run for run in runs if not run.origin.selection.shard]
+    joined = [overlay(shards)] if shards else []
+    return sorted(others + joined, key=lambda run: run.origin.recorded_at)

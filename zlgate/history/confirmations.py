@@ -71,7 +71,7 @@ class Confirmations:
                 runner=self._head.runner,
                 kind=kind,
                 harness=self._head.harness,
-                confirms=self._tag,
+                tag=self._tag,
                 conditions=self._head.conditions,
                 warnings=warnings,
             )

@@ -1,10 +1,12 @@
 """What zlgate asks of git. Nothing here writes to the working tree or the index."""
 
+import base64
 import hashlib
 import os
 import re
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +14,7 @@ from zlgate.model.errors import ZlgateError
 
 # Untracked reports and logs are no edit to a kernel; an untracked source file may be.
 _SOURCE = re.compile(r"\.(py|pyx|c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|ptx|rs)$")
+_DEPTH = 500
 _DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
 
 
@@ -36,6 +39,51 @@ class Repository:
         if done.returncode:
             raise ZlgateError(f"git {args[0]} failed in {self.root}: {done.stderr.strip()}")
         return done.stdout
+
+    def plumbing(
+        self, *args: str, data: bytes = b"", **variables: str
+    ) -> subprocess.CompletedProcess[bytes]:
+        """For commands that take or give bytes, or reach `origin`. It never prompts."""
+        return subprocess.run(
+            ["git", "-C", str(self.root), *args],
+            input=data,
+            capture_output=True,
+            env={
+                **os.environ,
+                "LC_ALL": "C",
+                "GIT_TERMINAL_PROMPT": "0",
+                **self._login,
+                **variables,
+            },
+            check=False,
+        )
+
+    @cached_property
+    def _login(self) -> dict[str, str]:
+        """The job's token, for its own server alone, where the checkout has kept no login."""
+        server, token = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_TOKEN")
+        if not (server and token) or self._try(
+            "config", "--get-urlmatch", "http.extraheader", server
+        ):
+            return {}
+        login = base64.b64encode(f"x-access-token:{token.strip()}".encode()).decode()
+        slot = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
+        return {
+            "GIT_CONFIG_COUNT": str(slot + 1),
+            f"GIT_CONFIG_KEY_{slot}": f"http.{server}/.extraheader",
+            f"GIT_CONFIG_VALUE_{slot}": f"Authorization: basic {login}",
+        }
+
+    def deepen(self, *commits: str) -> None:
+        """Fetches these commits' recent history. A failure shows when one is asked for."""
+        self.plumbing(
+            "fetch", "--no-tags", f"--depth={_DEPTH}", "--end-of-options", "origin", *commits
+        )
+
+    def parents(self, commit: str) -> list[str]:
+        """Even those that a shallow clone lacks."""
+        header = self.git("cat-file", "commit", commit).partition("\n\n")[0]
+        return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
 
     def _try(self, *args: str) -> str | None:
         done = _git(self.root, *args)

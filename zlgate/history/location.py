@@ -60,7 +60,6 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
         os.close(descriptor)
 
 
-def history_location(root: Path, given: str | None = None) -> str:
-    """A location that stays valid from any folder."""
-    location = given or os.environ.get("ZLGATE_HISTORY")
-    return str(History.at(location)) if location else str(root / ".zlgate" / "history")
+def open_history(root: Path, given: str | None = None) -> History:
+    location = given or os.environ.get("ZLGATE_HISTORY") or str(root / ".zlgate" / "history")
+    return History.at(location, root)

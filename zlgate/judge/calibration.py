@@ -12,9 +12,10 @@ from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.policy import Policy, for_cases
 from zlgate.judge.scores import score
 from zlgate.model.case import SECONDS, Case, Measurement
-from zlgate.model.origin import Origin, Selection
+from zlgate.model.origin import Origin
 from zlgate.model.ragged import Floats
 from zlgate.model.run import Run
+from zlgate.model.selection import Selection
 
 FEWEST_ROUNDS = 5
 NOISY = 0.03

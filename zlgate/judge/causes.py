@@ -11,7 +11,7 @@ from zlgate.judge.movement import Movement
 from zlgate.model.case import BYTES, SECONDS, Case
 from zlgate.model.origin import Origin
 from zlgate.model.units import percent
-from zlgate.model.verdict import CaseVerdict
+from zlgate.model.verdict import CaseVerdict, mean_ratio
 
 # Recorded beside a run, but expected to differ from one run to the next.
 _INCIDENTAL = {"host", "card", "copy_bytes_per_second", "clock_mhz"}
@@ -95,12 +95,8 @@ def _environment(origin: Origin) -> dict[str, str]:
     return {name: value for name, value in conditions.items() if value and name not in _INCIDENTAL}
 
 
-def geometric_means(cases: Iterable[CaseVerdict]) -> tuple[float | None, dict[str, float]]:
-    """Of the timed cases' ratios: the suite's, and each op's."""
+def op_ratios(cases: Iterable[CaseVerdict]) -> dict[str, float]:
     by_op = defaultdict(list)
     for case in cases:
-        if case.ratio and case.head and case.head.unit == SECONDS:
-            by_op[case.op].append(case.ratio)
-    every = [ratio for ratios in by_op.values() for ratio in ratios]
-    means = {op: statistics.geometric_mean(ratios) for op, ratios in by_op.items()}
-    return (statistics.geometric_mean(every) if every else None), means
+        by_op[case.op].append(case)
+    return {op: ratio for op, own in by_op.items() if (ratio := mean_ratio(own))}

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from zlgate.judge.case_verdict import Sides, judge_case, lost_reference
-from zlgate.judge.causes import Circumstances, geometric_means
+from zlgate.judge.causes import Circumstances, op_ratios
 from zlgate.judge.confirm import Remeasure, confirm
 from zlgate.judge.first_pass import FirstPass
+from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement, movements
 from zlgate.judge.policy import CasePolicy, Policy, for_cases, names
 from zlgate.model.case import INTERPRETER, SECONDS, Case
 from zlgate.model.errors import ZlgateError
 from zlgate.model.metrics import INTERPRETED, OVER_PEAK
-from zlgate.model.origin import MEASURED_PEAK, Origin, Selection
-from zlgate.model.run import Run, overlay
+from zlgate.model.origin import MEASURED_PEAK, Origin
+from zlgate.model.run import Run, coverage, overlay
+from zlgate.model.selection import Selection
 from zlgate.model.units import count, some
-from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict
+from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict, mean_ratio
 
 NO_BASELINE = "There is no baseline to compare with."
 _MOST_RUNS = 30
@@ -51,7 +53,8 @@ def judge(
     cases = [sides.case for sides in all_sides]
     runner = head.origin.runner
     limits = list(for_cases(policy, cases, (runner.name, runner.device, runner.backend)))
-    moved, could_confirm = _measure_movement(head, baseline, all_sides, limits, policy, remeasure)
+    budget = policy.false_alarm_percent / 100 / (only.shard[1] if only.shard else 1)
+    moved, could_confirm = _measure_movement(head, baseline, all_sides, limits, budget, remeasure)
 
     timed = [(case, moved[case.id]) for case in cases if case.id in moved and case.unit == SECONDS]
     circumstances = Circumstances.of(baseline[-1].origin if baseline else None, head.origin, timed)
@@ -70,11 +73,18 @@ def judge(
     for verdict in verdicts:
         verdict.runner = str(runner)
 
-    gaps = list(_gaps(head.origin, verdicts, limits, moved, has_baseline=bool(baseline)))
+    gaps = list(_gaps(head.origin, verdicts, limits, moved))
+    # One shard may well be empty. Whether all of them are is for `merge` to see.
+    if (
+        head.origin.complete
+        and not only.shard
+        and (emptiness := nothing_judged(verdicts, bool(baseline)))
+    ):
+        gaps.insert(0, emptiness)
     warnings = [
         *head.origin.warnings,
         *circumstances.warnings(),
-        *_coverage_warnings(base, head, policy, cases),
+        *_coverage_warnings(base, head, policy, cases, only),
         *_case_warnings(verdicts, moved, measured_peak),
     ]
     if not baseline:
@@ -85,13 +95,14 @@ def judge(
 
     comparison = Comparison(str(runner), runner.backend, head.origin.commit or head.origin.file)
     comparison.base = (base.origin.commit or base.origin.file) if base else None
+    comparison.runner_name, comparison.shard = runner.name, only.shard
     comparison.dirty = head.origin.kind == "dirty"
     comparison.baseline_runs = min(len(baseline), _MOST_RUNS)
     comparison.confirmation = could_confirm
     comparison.measured_peak = measured_peak and any(
         each.head and each.head.bw_util_percent for each in verdicts
     )
-    comparison.suite_ratio, comparison.op_ratios = geometric_means(verdicts)
+    comparison.suite_ratio, comparison.op_ratios = mean_ratio(verdicts), op_ratios(verdicts)
     return Verdict(outcome, verdicts, warnings, gaps, [comparison])
 
 
@@ -103,7 +114,7 @@ def _expected(baseline: Sequence[Run]) -> Run | None:
     if not baseline:
         return None
     own = [run for run in baseline if not run.origin.foreign_suite]
-    return overlay(own if any(run.origin.selection.whole for run in own) else baseline)
+    return overlay(own if own and coverage(own).whole else baseline)
 
 
 def _sides(base: Run | None, head: Run, only: Selection) -> Iterator[Sides]:
@@ -128,7 +139,7 @@ def _measure_movement(
     baseline: Sequence[Run],
     all_sides: list[Sides],
     limits: list[CasePolicy],
-    policy: Policy,
+    budget: float,
     remeasure: Remeasure | None,
 ) -> tuple[dict[str, Movement], bool]:
     """The movement of each comparable case, and whether suspects could be measured again."""
@@ -144,7 +155,7 @@ def _measure_movement(
     first = FirstPass(head, window, cases, [limits[row] for row in rows])
     if remeasure is None:
         return movements(first, []), False
-    suspects = first.suspects(policy.false_alarm_percent / 100)
+    suspects = first.suspects(budget)
     confirm(suspects, remeasure)
     return movements(first, suspects), not suspects or any(suspect.head for suspect in suspects)
 
@@ -165,18 +176,9 @@ def _gaps(
     verdicts: list[CaseVerdict],
     limits: list[CasePolicy],
     moved: dict[str, Movement],
-    *,
-    has_baseline: bool,
 ) -> Iterator[str]:
     if not origin.complete:
         yield "The head's run was cut short. Measure it again."
-    elif not verdicts:
-        yield "There is no case to judge: the run is empty, or `--bench` matches none of it."
-    elif not any(verdict.blocks for verdict in verdicts):
-        if not any(verdict.head for verdict in verdicts):
-            yield "No case was measured: each one failed, was skipped or is gone."
-        elif has_baseline and not moved and not any(limit.accepted for limit in limits):
-            yield "No case could be compared with the baseline."
     if uncompared := [
         verdict.id
         for verdict, limit in zip(verdicts, limits, strict=True)
@@ -194,11 +196,12 @@ def _gaps(
 
 
 def _coverage_warnings(
-    base: Run | None, head: Run, policy: Policy, cases: list[Case]
+    base: Run | None, head: Run, policy: Policy, cases: list[Case], only: Selection
 ) -> Iterator[str]:
     selection = head.origin.selection
-    if base and not selection.whole:
-        left = [case for case in base.cases if case.id not in head.index]
+    if base and selection.filtered:
+        part = Selection(shard=only.shard)
+        left = [case for case in base.cases if case.id not in head.index and part.takes(case)]
         if unjudged := sum(not selection.takes(case) for case in left):
             yield (
                 f"The head was measured with `--bench`: {count(unjudged, 'case')} "
@@ -208,7 +211,7 @@ def _coverage_warnings(
         yield "The baseline covers only a part of the suite; the other cases count as new."
     if base and base.origin.foreign_suite:
         yield "The base was measured with another commit's suite: a removed case would go unseen."
-    for glob in policy.accept:
+    for glob in policy.accept if only.whole else ():
         if not any(names(glob, case) for case in cases):
             yield f"The accepted glob `{glob}` matches no case."
 

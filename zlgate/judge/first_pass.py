@@ -45,13 +45,8 @@ class FirstPass:
             np.maximum(self.tolerance, np.log1p(unconfirmed / 100)),
             np.array([case.unit == SECONDS for case in cases]),
         )
-        own = np.hypot(
-            noise.own_error(head.kernel, head_rows), noise.own_error(baseline[-1].kernel, rows[-1])
-        )
-        of_reference = np.hypot(
-            noise.own_error(head.reference, head_rows),
-            noise.own_error(baseline[-1].reference, rows[-1]),
-        )
+        own = noise.own_error(baseline[-1].kernel, rows[-1], head.kernel, head_rows)
+        of_reference = noise.own_error(baseline[-1].reference, rows[-1], head.reference, head_rows)
         scores = views(np.concatenate([figures, self.head[:, None]], axis=1)) * self.sign
         self._views = [
             Screen(noise.settle(view[:-1]), view[-1], own * (number == 0), *shared)

@@ -10,6 +10,7 @@ from zlgate.model.samples import Samples
 UNKNOWN_SCALE = 0.01
 _LEAST_SCALE = 0.001
 _LASTING_RUNS = 3
+_WELL_APART = np.log(1.3)
 # Quantiles of |a − b| for standard normal a and b.
 _OF_DIFFERENCES = {0.5: 0.954, 0.8: 1.812}
 
@@ -54,8 +55,24 @@ def since_last_step(matrix: Floats, least: Floats) -> Floats:
     return np.where(np.arange(runs)[:, None] >= start, matrix, np.nan)
 
 
-def own_error(samples: Samples, rows: Ints) -> Floats:
-    """The standard error of each figure, going by that run alone; 0 where it cannot tell."""
+def own_error(base: Samples, base_rows: Ints, head: Samples, head_rows: Ints) -> Floats:
+    """The standard error of head less base, going by those two runs alone."""
+    error = np.hypot(_error(base)[base_rows], _error(head)[head_rows])
+    # One stray round in three makes that huge. Four errors, the margin of the unconfirmed rule,
+    # need never exceed what it takes for all rounds of the two sides to lie well apart.
+    apart = _reach(base, 1)[base_rows] + _reach(head, 0)[head_rows] + _WELL_APART
+    return np.fmin(error, apart / 4)
+
+
+def _reach(samples: Samples, end: float) -> Floats:
+    """From each case's typical round to its fastest (0) or slowest (1); NaN with one round."""
+    medians = samples.medians
+    typical, extreme = score(medians.quantiles(0.5, end))
+    return np.append(np.where(medians.lengths > 1, np.abs(extreme - typical), np.nan), np.nan)
+
+
+def _error(samples: Samples) -> Floats:
+    """Of each case's figure; 0 where the run cannot tell, and in a last slot for absent cases."""
     medians = samples.medians
     rounds = medians.lengths
     low, high = Ragged(score(medians.values), medians.offsets).quantiles(0.25, 0.75)
@@ -64,5 +81,4 @@ def own_error(samples: Samples, rows: Ints) -> Floats:
     between = spread / np.sqrt(np.maximum(rounds, 1))
     # Samples of one process are not independent: however many, they count as four.
     within = samples.interquartile / 1.349 / 2 / np.maximum(np.abs(samples.typical), 1e-300)
-    errors = np.append(np.nan_to_num(np.where(rounds > 1, between, within)), 0.0)
-    return errors[rows]
+    return np.append(np.nan_to_num(np.where(rounds > 1, between, within)), 0.0)

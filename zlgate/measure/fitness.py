@@ -9,7 +9,8 @@ from zlgate.measure.machine import Machine, Say
 from zlgate.measure.process import Installation
 from zlgate.measure.session import Session
 from zlgate.model.case import SECONDS
-from zlgate.model.origin import MEASURED_PEAK, Selection
+from zlgate.model.origin import MEASURED_PEAK
+from zlgate.model.selection import Selection
 from zlgate.model.units import figure, number
 
 _ROUNDS = 6

@@ -8,7 +8,7 @@ from zlgate.measure.machine import Machine, Say
 from zlgate.measure.project import Project
 from zlgate.measure.rounds import Bench
 from zlgate.model.case import Case, Measurement
-from zlgate.model.origin import Selection
+from zlgate.model.selection import Selection
 from zlgate.model.units import count
 
 _ABSENT = "its suite has no such case"

@@ -22,8 +22,7 @@ from asv.machine import MachineCollection
 
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
-from zlgate.history.location import history_location
-from zlgate.history.store import History
+from zlgate.history.location import open_history
 from zlgate.measure.environment import BorrowingEnvironment
 from zlgate.measure.machine import Machine, probe
 from zlgate.measure.project import ENVIRONMENT_TYPE, Project, first_environment
@@ -33,7 +32,8 @@ from zlgate.measure.session import Outcome, Session
 from zlgate.measure.suite import Planned, Suite
 from zlgate.model.case import Measurement
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import Origin, Selection
+from zlgate.model.origin import Origin
+from zlgate.model.selection import Selection
 from zlgate.model.units import count
 
 _NO_FORK = "zlgate cannot use the forkserver launch method: a forked process cannot use CUDA"
@@ -102,7 +102,7 @@ class _Dispatcher:
         root = Path.cwd()
         self._environment = environment
         self._project = Project(root, environment._conf, Repository.around(root))
-        self._history = History.at(history_location(root))
+        self._history = open_history(root)
         self._options = vars(_command_line())
         self._suite = Suite(self._project.suite_folder)
         self._sessions: dict[str, Session] = {}
@@ -199,7 +199,7 @@ class _Dispatcher:
             return origin
         edits = repository.edits(commit, under=suite)
         if commit == repository.commit("HEAD") and repository.modified(under=suite):
-            return replace(origin, kind="dirty", edits=edits)
+            return replace(origin, kind="dirty", tag=edits)
         return replace(origin, foreign_suite=edits is not None)
 
     def _finish(self, commit: str) -> None:
@@ -212,7 +212,7 @@ class _Dispatcher:
         if not run.origin.complete:
             self._notes[-1] += ", as an incomplete run"
         repository = self._project.repository
-        unmeasured = repository.modified() and repository.edits() != run.origin.edits
+        unmeasured = repository.modified() and repository.edits() != run.origin.tag
         if unmeasured and commit == repository.commit("HEAD"):
             self._notes.append("asv measures the commit. For uncommitted edits, use `zlgate run`.")
         self._notes += run.origin.warnings

@@ -9,8 +9,9 @@ from zlgate.history.journal import Journal
 from zlgate.history.store import History
 from zlgate.measure.suite import Planned
 from zlgate.model.case import Measurement
-from zlgate.model.origin import Origin, Selection
+from zlgate.model.origin import Origin
 from zlgate.model.run import Run
+from zlgate.model.selection import Selection
 
 
 class Recording:

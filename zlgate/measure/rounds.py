@@ -6,15 +6,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from zlgate.history.journal import Journal
-from zlgate.history.store import History
+from zlgate.history.store import History, filed
 from zlgate.measure.machine import Machine, Say
 from zlgate.measure.project import Installed, Project
 from zlgate.measure.session import Session
 from zlgate.measure.suite import Planned
 from zlgate.model.case import Measurement
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import OWN_HARNESS, Origin, Selection
+from zlgate.model.origin import OWN_HARNESS, Origin
 from zlgate.model.run import Run
+from zlgate.model.selection import Selection
 from zlgate.model.units import count
 
 
@@ -65,15 +66,16 @@ class Bench:
 
 
 def origin_of(machine: Machine, commit: str, selection: Selection, edits: str | None) -> Origin:
-    return Origin(
+    origin = Origin(
         commit=commit,
         runner=machine.runner,
         kind="dirty" if edits else "commit",
         harness=OWN_HARNESS,
         selection=selection,
-        edits=edits,
+        tag=edits,
         conditions=machine.conditions,
     )
+    return filed(origin)
 
 
 def record(
@@ -93,7 +95,7 @@ def record(
     say(f"Measuring {what} on {machine.runner}")
     with Bench.of(project, commit, machine, say) as bench:
         cases = bench.suite.select(selection)
-        if not cases and commit is None:
+        if commit is None and not bench.suite.select(replace(selection, shard=None)):
             how = "--bench matches no case of" if bench.suite.cases else "there is no benchmark in"
             raise ZlgateError(f"{how} {project.suite}")
         journal = Journal(project.root, history, origin)
@@ -107,7 +109,7 @@ def record(
             if commit is None and repository.edits() != edits:
                 # Each round imports the files anew, so the rounds are of no one state.
                 warnings += ("The working tree changed while it was being measured.",)
-                origin = replace(origin, kind="dirty", edits=repository.edits() or edits)
+                origin = replace(origin, kind="dirty", tag=repository.edits() or edits)
             run = journal.finish(replace(origin, complete=complete, warnings=warnings))
     return run
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from zlgate.model.case import MODULE, Case
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import Selection
+from zlgate.model.selection import Selection
 
 
 @dataclass(frozen=True)

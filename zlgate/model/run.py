@@ -15,6 +15,7 @@ from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Floats, Ints
 from zlgate.model.samples import Samples
+from zlgate.model.selection import Selection
 from zlgate.model.verdict import SCHEMA_VERSION, Status
 
 CASE_SCHEMA = pa.schema(
@@ -156,6 +157,10 @@ def status_of(case: Case) -> Status:
     return "FAILED" if case.failed else "SKIPPED" if case.state == "skipped" else "SUCCESS"
 
 
+def coverage(runs: Iterable[Run]) -> Selection:
+    return Selection.union([run.origin.selection for run in runs])
+
+
 def overlay(runs: Sequence[Run]) -> Run:
     """The latest word on each case, of runs given oldest first.
 
@@ -164,7 +169,7 @@ def overlay(runs: Sequence[Run]) -> Run:
     used: list[Run] = []
     for run in reversed(runs):
         used.append(run)
-        if run.origin.selection.whole:
+        if coverage(used).whole:
             break
     if len(used) == 1:
         return used[0]
@@ -176,7 +181,7 @@ def overlay(runs: Sequence[Run]) -> Run:
     origins = [run.origin for run in used]
     merged = replace(
         origins[0],
-        selection=origins[0].selection.joined([origin.selection for origin in origins[1:]]),
+        selection=coverage(used),
         complete=all(origin.complete for origin in origins),
         warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
     )

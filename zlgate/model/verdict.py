@@ -1,6 +1,7 @@
 """The result of a comparison, as data. Every report is rendered from it alone."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -77,6 +78,8 @@ class Comparison:
     op_ratios: dict[str, float] = field(default_factory=dict)
     measured_peak: bool = False
     """Whether utilisation is relative to a measured copy rather than a rated peak."""
+    runner_name: str = ""
+    shard: tuple[int, int] | None = None
 
 
 @dataclass
@@ -102,13 +105,7 @@ class Verdict:
         }
 
 
-def merge(verdicts: Sequence[Verdict]) -> Verdict:
-    """One verdict with the worst outcome of them all."""
-    order: list[Outcome] = ["fail", "inconclusive", "pass"]
-    return Verdict(
-        min((verdict.outcome for verdict in verdicts), key=order.index),
-        [case for verdict in verdicts for case in verdict.cases],
-        list(dict.fromkeys(text for verdict in verdicts for text in verdict.warnings)),
-        list(dict.fromkeys(text for verdict in verdicts for text in verdict.gaps)),
-        [comparison for verdict in verdicts for comparison in verdict.comparisons],
-    )
+def mean_ratio(cases: Iterable[CaseVerdict]) -> float | None:
+    """The geometric mean of the timed cases' ratios."""
+    ratios = [case.ratio for case in cases if case.ratio and case.head and case.head.seconds]
+    return math.exp(sum(map(math.log, ratios)) / len(ratios)) if ratios else None

@@ -12,7 +12,7 @@ from zlgate.model.origin import MEASURED_PEAK
 from zlgate.model.predicate import Predicate
 from zlgate.model.run import Run, status_of
 from zlgate.model.units import count
-from zlgate.model.verdict import CaseVerdict, Status, Verdict
+from zlgate.model.verdict import CaseVerdict, Status, Verdict, mean_ratio
 from zlgate.report import summary, trees
 from zlgate.report.folding import constants, legend
 from zlgate.report.tables import Table, mark_of, run_row, verdict_row
@@ -76,10 +76,9 @@ def ops_of(verdict: Verdict) -> list[OpVerdict]:
     groups: dict[tuple[str, str], list[CaseVerdict]] = defaultdict(list)
     for case in sorted(verdict.cases, key=summary.severity):
         groups[case.runner, case.op].append(case)
-    ratios = {(c.runner, op): r for c in verdict.comparisons for op, r in c.op_ratios.items()}
     several = len({runner for runner, _ in groups}) > 1
     return [
-        OpVerdict(f"{op} on {runner}" if several else op, cases, ratios.get((runner, op)))
+        OpVerdict(f"{op} on {runner}" if several else op, cases, mean_ratio(cases))
         for (runner, op), cases in groups.items()
     ]
 

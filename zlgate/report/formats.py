@@ -20,6 +20,9 @@ FORMATS = {
     "terminal": Format("terminal", (".txt", ".log")),
     "markdown": Format("markdown", (".md", ".markdown")),
     "json": Format("strict_json", (".json",)),
+    "junit": Format("junit", (".xml",)),
+    "csv": Format("spreadsheet", (".csv",)),
+    "html": Format("page", (".html", ".htm")),
 }
 
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from urllib.parse import quote
 
 from zlgate.model.run import Run
 from zlgate.model.units import count
@@ -32,23 +33,33 @@ def of_verdict(
             return text
     most = min(len(layout.notable), budget // _SMALLEST_ROW)
     too_many = bisect_left(range(most + 1), True, key=lambda kept: not fits(layout.worst(kept)))
-    return layout.worst(max(0, too_many - 1))
+    return layout.worst(too_many - 1) if too_many else layout.bare()
 
 
 class _Layout:
     def __init__(self, verdict: Verdict, link: str | None):
-        self._verdict, self._link = verdict, link
+        self._verdict, self._link = verdict, link and quote(link, safe=":/?#&=%@+,;")
         self._ops = folds.ops_of(verdict)
         self.notable = sorted(filter(summary.is_notable, verdict.cases), key=summary.severity)
         comparisons = verdict.comparisons[:_MOST_RUNNERS]
+        more = len(verdict.comparisons) - len(comparisons)
         failures = summary.failed_predicates(verdict)
+        self._title = f"### {_MARKS[verdict.outcome]} {summary.title(verdict)}"
         self._opening = gfm.paragraphs(
-            f"### {_MARKS[verdict.outcome]} {summary.title(verdict)}",
+            self._title,
             *(gfm.inline(summary.compared(each)) for each in comparisons),
+            f"And {count(more, 'other comparison')}." * (more > 0),
             gfm.alert("IMPORTANT", verdict.gaps),
             gfm.alert("WARNING", verdict.warnings),
             gfm.table(Table(failures.titles, failures.rows[:12])),
         )
+
+    def bare(self) -> str:
+        return f"{self._title}\n\n{self._note(['everything else'])}\n"
+
+    def _note(self, left_out: list[str]) -> str:
+        full = f"[The full report](<{self._link}>) has" if self._link else "`--format html` gives"
+        return f"Left out to fit: {', '.join(left_out)}. {full} it all." if left_out else ""
 
     def whole(self) -> str:
         return self._text(self._ops, lambda _: True, True, [])
@@ -86,11 +97,9 @@ class _Layout:
         with_trees: bool,
         left_out: list[str],
     ) -> str:
-        full = f"[The full report]({self._link}) has" if self._link else "`--format json` gives"
-        note = f"Left out to fit: {', '.join(left_out)}. {full} everything." if left_out else ""
         body = (gfm.details(op.fold(keep, marks=True, with_trees=with_trees)) for op in ops)
         closing = gfm.inline(summary.next_step(self._verdict))
-        return gfm.paragraphs(self._opening, *body, note, closing) + "\n"
+        return gfm.paragraphs(self._opening, *body, self._note(left_out), closing) + "\n"
 
 
 def of_run(run: Run) -> str:

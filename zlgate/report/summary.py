@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 
+from zlgate.model.origin import DEFAULT_RUNNER
 from zlgate.model.predicate import Predicate
 from zlgate.model.units import count
 from zlgate.model.verdict import CaseVerdict, Comparison, Verdict
@@ -69,8 +70,10 @@ def compared(comparison: Comparison) -> Cell:
     names = [Code(short(name)) for name in (comparison.base_ref, comparison.base) if name]
     parts += [" against ", *(joined(dict.fromkeys(names), " at ") or ["its baseline"])]
     parts.append(f" ({count(comparison.baseline_runs, 'run')})")
-    if comparison.runner and comparison.backend:
+    if comparison.runner not in ("", DEFAULT_RUNNER):
         parts += [" · ", Prose(comparison.runner)]
+    if comparison.shard:
+        parts.append(" · shard {}/{}".format(*comparison.shard))
     if comparison.suite_ratio:
         parts.append(f" · suite ×{comparison.suite_ratio:.3f}")
     if comparison.baseline_runs and not comparison.confirmation:
@@ -101,7 +104,9 @@ def _failure_row(name: str, found: list[tuple[CaseVerdict, Predicate]], verdict:
     elif where is None:
         more = (f" and {len(chosen) - 1:,} more",) if len(chosen) > 1 else ()
         where = (*spell(worst.params, constants([case.params for case in siblings])), *more)
-    runner = (" on ", Prose(worst.runner)) if len(verdict.comparisons) > 1 else ()
+    runner = (
+        (" on ", Prose(worst.runner)) if len({c.runner for c in verdict.comparisons}) > 1 else ()
+    )
     detail = Code(predicate.detail) if name == "ran" else Prose(predicate.detail)
     ops = list(dict.fromkeys(case.op for case, _ in found))[1:]
     also = ("; also ", *joined(map(Code, ops[:3])), ", …" * (len(ops) > 3)) if ops else ()

@@ -1,0 +1,22 @@
+"""Makes a venv that also sees the packages of the Python that runs this, torch above all.
+
+    python scripts/borrowing_venv.py FOLDER
+
+`--system-site-packages` would not do: from inside a venv, it skips that venv's own packages.
+"""
+
+import site
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked)
+    sys.exit(f"zlgate needs Python 3.11 or later, and {sys.executable} is older")
+
+folder = str(Path(sys.argv[1]).absolute())
+venv.create(folder, symlinks=True, with_pip=True)
+packages = sysconfig.get_path("purelib", "venv", {"base": folder, "platbase": folder})
+borrowed = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+lines = (f"import site; site.addsitedir({each!a})\n" for each in borrowed)
+Path(packages, "borrowed.pth").write_text("".join(lines))

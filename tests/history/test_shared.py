@@ -1,0 +1,148 @@
+"""The three kinds of store, under several writers and under kills."""
+
+import secrets
+import subprocess
+import sys
+import time
+
+import pytest
+import requests
+from moto.server import ThreadedMotoServer
+
+import zlgate
+from evaluation.scratch import Scratch
+from tests.made import case, run
+from zlgate.history.store import History, shelf_of
+from zlgate.model.origin import Runner
+
+SHELF = shelf_of(Runner())
+WRITER = """
+import sys, pyarrow, zlgate
+from zlgate.history.store import History
+history = History.at(sys.argv[1])
+for _ in range(int(sys.argv[2])):
+    run = zlgate.read(pyarrow.table({"case": ["a"], "seconds": [1.0]}))
+    history.add(run.with_origin(commit="c"))
+    print(flush=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def s3_endpoint():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    for name, value in {
+        "ACCESS_KEY_ID": "a",
+        "SECRET_ACCESS_KEY": "b",
+        "EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    name = f"runs-{secrets.token_hex(4)}"
+    requests.put(f"{s3_endpoint}/{name}", timeout=30).raise_for_status()
+    return f"s3://{name}/a/prefix"
+
+
+@pytest.fixture
+def origin(repo, tmp_path):
+    repo.git("clone", "--bare", ".", str(tmp_path / "origin.git"))
+    repo.git("remote", "add", "origin", str(tmp_path / "origin.git"))
+    return Scratch(tmp_path / "origin.git")
+
+
+@pytest.fixture(params=["folder", "git", "s3"])
+def location(request, tmp_path):
+    if request.param == "git":
+        return request.getfixturevalue("origin") and "git:runs"
+    return request.getfixturevalue("bucket") if request.param == "s3" else str(tmp_path / "runs")
+
+
+def writer(repo, location, count):
+    return subprocess.Popen(
+        [sys.executable, "-c", WRITER, location, str(count)], cwd=repo.root, stdout=subprocess.PIPE
+    )
+
+
+def stored(repo, location):
+    history = History.at(location, repo.root)
+    return {history.load(entry).origin.id for entry in history.entries(SHELF, "c")}
+
+
+def test_eight_writers_at_once_lose_nothing(repo, location):
+    writers = [writer(repo, location, 25) for _ in range(8)]
+    assert [(each.communicate()[0].count(b"\n"), each.returncode) for each in writers] == [
+        (25, 0)
+    ] * 8
+    assert len(stored(repo, location)) == 200
+
+
+def test_a_writer_killed_at_any_moment_leaves_the_history_readable(repo, location):
+    finished = 0
+    for delay in range(6):
+        with writer(repo, location, 10_000) as process:
+            process.stdout.readline()
+            time.sleep(0.0113 * delay)
+            process.kill()
+            finished += 1 + process.stdout.read().count(b"\n")
+        assert len(stored(repo, location)) >= finished
+
+
+def test_the_gate_works_on_each(repo, location):
+    repo.write({"old.csv": "case,seconds\na,1", "new.csv": "case,seconds\na,2"})
+    env = {"ZLGATE_HISTORY": location}
+    repo.zlgate("import", "old.csv", env=env, expect=0)
+    repo.branch("feature")
+    repo.commit()
+    repo.zlgate("import", "new.csv", env=env, expect=0)
+    repo.zlgate("compare", env=env, expect=1)
+
+
+def test_a_pull_requests_runs_serve_it_alone_even_once_it_is_merged(repo, location):
+    repo.write({"r.csv": "case,seconds\na,1"})
+    repo.commit()
+
+    def job(number):
+        event = {"GITHUB_EVENT_NAME": "pull_request", "GITHUB_REF": f"refs/pull/{number}/merge"}
+        return {"ZLGATE_HISTORY": location} | (event if number else {})
+
+    repo.zlgate("import", "r.csv", env=job(1), expect=0)
+    repo.branch("feature")
+    repo.commit()
+    for number, code in ((1, 0), (2, 3), (None, 3)):
+        repo.zlgate("import", "r.csv", env=job(number), expect=0)
+        repo.zlgate("compare", env=job(number), expect=code)
+
+
+def test_the_branch_is_an_orphan_and_no_checkout_notices(repo, origin):
+    repo.write({"staged": ""})
+    repo.git("add", "staged")
+    before = repo.git("status", "--porcelain"), repo.git("branch")
+    History.at("git:runs", repo.root).add(run(case("a", 1.0), commit="c"))
+    assert (repo.git("status", "--porcelain"), repo.git("branch")) == before
+    assert origin.git("rev-list", "--count", "runs") == "1"
+
+
+def test_without_a_remote_the_branch_is_local_and_a_code_branch_is_refused(repo):
+    History.at("git:runs", repo.root).add(run(case("a", 1.0), commit="c"))
+    assert len(stored(repo, "git:runs")) == 1
+    with pytest.raises(zlgate.ZlgateError, match="not a history"):
+        History.at("git:main", repo.root).add(run(commit="c"))
+
+
+def test_a_refused_push_is_reported_not_retried(repo, origin):
+    origin.write({"hooks/pre-receive": "#!/bin/sh\necho x >> tries; echo protected; exit 1"})
+    (origin.root / "hooks/pre-receive").chmod(0o755)
+    with pytest.raises(zlgate.ZlgateError, match="protected"):
+        History.at("git:runs", repo.root).add(run(commit="c"))
+    assert (origin.root / "tries").read_text() == "x\n"
+
+
+def test_a_missing_bucket_is_no_empty_history(bucket):
+    with pytest.raises(zlgate.ZlgateError, match="cannot list"):
+        History.at("s3://absent/prefix").shelves()

@@ -1,0 +1,1 @@
+"""GitHub, and servers with its API: the event, the comment and the job."""

@@ -1,0 +1,45 @@
+"""The full report as one HTML file: the comment with nothing left out."""
+
+import html
+import re
+
+from markdown_it import MarkdownIt
+
+from zlgate.model.run import Run
+from zlgate.model.verdict import Verdict
+from zlgate.report import folds, markdown, summary
+from zlgate.report.text import plain
+
+_STYLE = """
+:root { color-scheme: light dark; --line: #8886; --shade: #8882; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
+th, td { border: 1px solid var(--line); padding: .3rem .7rem; }
+td:first-child, td[style*=right] { white-space: nowrap; }
+code { font-size: .9em; background: var(--shade); border-radius: 4px; padding: 0 .25em; }
+pre { background: var(--shade); border-radius: 6px; padding: .8rem; overflow-x: auto; }
+pre code { background: none; padding: 0; }
+summary { cursor: pointer; padding: .2rem 0; }
+details { overflow-x: auto; }
+blockquote { border-left: 4px solid #bf8700; margin: 1rem 0; padding: 0 1rem; }
+"""
+
+
+def of_verdict(verdict: Verdict) -> str:
+    return _page(summary.title(verdict), markdown.of_verdict(verdict, budget=None))
+
+
+def of_run(run: Run) -> str:
+    return _page(plain(folds.run_title(run)), markdown.of_run(run))
+
+
+def _page(title: str, text: str) -> str:
+    text = re.sub(r"(?m)^> \[!(\w+)\]$", lambda alert: f"> **{alert[1].title()}**\n>", text)
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        '<meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+        f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n"
+        f"{MarkdownIt('commonmark').enable('table').render(text)}</html>\n"
+    )
