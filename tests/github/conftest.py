@@ -84,7 +84,8 @@ def gitea(tmp_path_factory):
         f"[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\n"
         f"ROOT_URL = http://127.0.0.1:{port}/\n"
         "DISABLE_SSH = true\nOFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\n"
-        "[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n"
+        "[security]\nINSTALL_LOCK = true\n"
+        "[cron.update_checker]\nENABLED = false\n[log]\nLEVEL = Error\n"
     )
     program = [Path(shutil.which("gitea")).resolve(), "--config", folder / "app.ini"]
     user = ["--username", "gate"]
