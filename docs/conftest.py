@@ -31,7 +31,10 @@ def asv_keys(example):
 def plain_table(example):
     path = example.namespace["tmp_path"] / "table.csv"
     path.write_text(example.parsed)
-    assert [case["status"] for case in zlgate.read(path).to_dict()["cases"]] == ["SUCCESS", "FAILED"]
+    assert [case["status"] for case in zlgate.read(path).to_dict()["cases"]] == [
+        "SUCCESS",
+        "FAILED",
+    ]
 
 
 def query(example):

@@ -1,9 +1,10 @@
 """Reading the files that users name: results, history files and saved verdicts."""
 
 import json
-import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,17 +16,29 @@ from zlgate.model.run import Run
 from zlgate.model.selection import MOST_SHARDS
 from zlgate.model.verdict import SCHEMA_VERSION, Verdict
 from zlgate.readers import plain
+from zlgate.readers.recognise import read_source
+from zlgate.readers.source import Hints, Source
 
 MOST_BYTES = 1 << 30
 
 
-def read(source: str | os.PathLike[str] | pa.Table) -> Run:
-    """The run in a result file, or in an Arrow table with the columns of the plain table."""
+def read(
+    source: str | os.PathLike[str] | pa.Table,
+    *,
+    format: str | None = None,
+    unit: str | None = None,
+    x: Sequence[str] = (),
+    reference: str | None = None,
+) -> Run:
+    """The run in a result file, or in an Arrow table with the columns of the plain table.
+
+    For a file, the keywords are `--from`, `--unit`, `--x` and `--reference`.
+    """
     if isinstance(source, pa.Table):
         return Run.of(Origin(), plain.read_table(source, "the table"))
     if not isinstance(source, str | os.PathLike):
         raise ZlgateError(f"read() takes a path or a pyarrow.Table, not {type(source).__name__}")
-    found = read_run_or_verdict(Path(source))
+    found = read_run_or_verdict(Path(source), Hints(format, unit, tuple(x), reference))
     if isinstance(found, Verdict):
         raise ZlgateError(f"{source} is a verdict, not a run. Print it with `zlgate show`")
     return found
@@ -38,7 +51,7 @@ def read_verdict(path: Path) -> Verdict:
     return found
 
 
-def read_run_or_verdict(path: Path) -> Run | Verdict:
+def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict:
     data, name = _bytes(path), str(path)
     if data.startswith(b"PAR1"):
         if parquet.holds_run(data):
@@ -52,9 +65,11 @@ def read_run_or_verdict(path: Path) -> Run | Verdict:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ZlgateError(f"{name} is not UTF-8 text (byte {error.start}). Save it so") from error
-    if text.lstrip().startswith("{"):
-        return _verdict(text, name)
-    return Run.of(Origin(file=path.name), plain.read_csv(text, name))
+    del data
+    source = Source(path, text, hints or Hints())
+    if text.lstrip().startswith("{") and source.having("schema_version", "cases"):
+        return _verdict(source.documents[0], text, name)
+    return read_source(source)
 
 
 def _bytes(path: Path) -> bytes:
@@ -69,25 +84,20 @@ def _bytes(path: Path) -> bytes:
     raise ZlgateError(f"{path} is larger than the limit of 1 GiB. Split it")
 
 
-def _verdict(text: str, name: str) -> Verdict:
+def _verdict(data: dict[str, Any], text: str, name: str) -> Verdict:
     import pydantic
 
-    def finite(number: str) -> float:
-        if not math.isfinite(value := float(number)):
-            raise ValueError(f"{number} is not a finite number")
-        return value
-
-    try:
-        data = json.loads(text, parse_constant=finite, parse_float=finite)
-    except (ValueError, RecursionError) as error:
-        raise ZlgateError(f"{name} is not valid JSON: {error}") from error
     if "outcome" not in data:
-        raise ZlgateError(f"{name} is JSON, but not a verdict. Give results as CSV or Parquet")
+        raise ZlgateError(f"{name} is a report of a run, with no samples. Give the result file")
     if data.get("schema_version") != SCHEMA_VERSION:
         raise ZlgateError(
             f"{name} has schema_version {data.get('schema_version')!r}, "
             f"and this zlgate reads {SCHEMA_VERSION}"
         )
+    try:
+        json.dumps(data, allow_nan=False)
+    except ValueError as error:
+        raise ZlgateError(f"{name} is not a valid verdict: a number is not finite") from error
     try:
         verdict = pydantic.TypeAdapter(Verdict).validate_json(text, strict=True)
     except pydantic.ValidationError as error:

@@ -80,7 +80,9 @@ class StandIn:
         head["repo"]["full_name"] = self.head["repo"]
         return template | {
             "number": 7,
-            "labels": [template["labels"][0] | {"name": n, "archived_at": None} for n in self.labels],
+            "labels": [
+                template["labels"][0] | {"name": n, "archived_at": None} for n in self.labels
+            ],
         }
 
     def pull(self, request, **_):

@@ -24,6 +24,7 @@ from zlgate.cli.output import EXIT_CODES, emit
 @options.settings
 @click.option("--comment", is_flag=True, help="Create or update the pull request's comment.")
 @options.posting
+@options.reading
 def compare(
     files: tuple[Path, ...],
     base: str | None,
@@ -37,6 +38,7 @@ def compare(
     runner: str | None,
     settings_file: Path | None,
     comment: bool,
+    hints: dict[str, Any],
     **posting: Any,
 ) -> int:
     """The gate. On the runner, it measures suspects again on both commits before it fails them.
@@ -45,12 +47,14 @@ def compare(
     Examples:
       zlgate compare --base main
       zlgate compare --base main --measure --output comment.md
-      zlgate compare old.csv new.csv
+      zlgate compare old.json new.json
     """
     if files and len(files) != 2:
         raise click.UsageError("give two files, OLD and NEW, or none and --base")
     if files and (base or head or measure):
         raise click.UsageError("--base, --head and --measure do not go with two files")
+    if not files and any(hints.values()):
+        raise click.UsageError("--from, --unit, --x and --reference go with two files, or `import`")
 
     from zlgate.cli.publisher import Publisher
     from zlgate.cli.workspace import Workspace
@@ -64,8 +68,11 @@ def compare(
         from zlgate.judge.comparison import judge
 
         policy = settings.load(workspace.root, settings_file)
-        old, new = map(read, files)
+        old, new = (read(file, **hints) for file in files)
         verdict = judge(new, [old], policy, None, selection)
+        verdict.warnings += [
+            f"In {files[0]}: {t}" for t in old.origin.warnings if t not in verdict.warnings
+        ]
         verdict.comparisons[0].base, verdict.comparisons[0].head = map(str, files)
     else:
         from zlgate.cli.gate import Gate

@@ -10,13 +10,13 @@ from zlgate.cli.live import OnThisRunner
 from zlgate.cli.output import say
 from zlgate.cli.workspace import Workspace
 from zlgate.github.event import Event
-from zlgate.history.baseline import Baseline, choose_baseline, head_runs, latest_runs
+from zlgate.history.baseline import Baseline, choose_baseline, head_runs
 from zlgate.history.confirmations import Confirmations
 from zlgate.history.store import pull_request_tag, shelf_of
 from zlgate.judge.comparison import NO_BASELINE, judge
 from zlgate.judge.merging import merge
 from zlgate.judge.policy import read_trailers
-from zlgate.model.origin import OWN_HARNESS, Origin
+from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin
 from zlgate.model.run import Run, coverage, overlay
 from zlgate.model.selection import Selection
 from zlgate.model.units import count
@@ -109,18 +109,27 @@ class Gate:
         )
 
     def _measure_what_lacks(self) -> list[Run]:
-        from zlgate.measure.rounds import record
+        workspace, history = self.workspace, self.workspace.writable_history
+        if self.settings.harness:
+            from zlgate.cli.harness import record_with
 
-        workspace = self.workspace
-        history, machine = workspace.writable_history, workspace.machine
-        latest = partial(
-            latest_runs, history, shelf_of(machine.runner), self.head, shard=self.selection.shard
-        )
+            measure = partial(record_with, self.settings.harness, workspace)
+        else:
+            from zlgate.measure.rounds import record
 
-        def measure(commit: str) -> None:
-            record(workspace.project, history, machine, commit, self.selection, None, say)
+            tools = workspace.project, history, workspace.machine
+            measure = partial(record, *tools, selection=self.selection, rounds=None, say=say)
 
-        head = (latest(self.edits) if self.edits else []) or latest(None)
+        def latest(edits: str | None) -> list[Run]:
+            name = workspace.runner_name or DEFAULT_RUNNER
+            found = head_runs(history, self.head, edits, name, self.selection.shard)
+            if not self.settings.harness:  # whose device is known only from its results
+                found = [
+                    runs for runs in found if runs[-1].origin.runner == workspace.machine.runner
+                ]
+            return max(found, key=lambda runs: runs[-1].origin.recorded_at, default=[])
+
+        head = latest(self.edits)
         if not self._covered_by(head):
             measure(self.head)
             head = latest(None)
@@ -139,12 +148,13 @@ class Gate:
         head, baseline = overlay(runs), self._baseline(runs)
         origin, warnings = head.origin, baseline.warnings
         decide = partial(judge, head, baseline.runs, self.settings, only=only)
-        if origin.harness == OWN_HARNESS and baseline.runs:
+        harness = None if origin.harness == OWN_HARNESS else self.settings.harness
+        if (harness or origin.harness == OWN_HARNESS) and baseline.runs:
             base = self.fork
             if self._on_base_branch(origin):
                 base = str(baseline.runs[-1].origin.commit)
             budget = self.settings.confirmation_budget(head.table.num_rows)
-            with OnThisRunner(self.workspace, origin, base, budget, may_measure) as live:
+            with OnThisRunner(self.workspace, origin, base, budget, may_measure, harness) as live:
                 rounds = Confirmations(self.workspace.history, origin, base, live.measure)
                 try:
                     verdict = decide(rounds)
@@ -169,7 +179,8 @@ class Gate:
         return verdict
 
     def _no_baseline(self, head: Origin) -> str:
-        how = "Add `--measure`" if head.harness == OWN_HARNESS else "Import one with `--commit`"
+        can_measure = head.harness == OWN_HARNESS or self.settings.harness
+        how = "Add `--measure`" if can_measure else "Import one with `--commit`"
         shallow = " This clone is shallow: `fetch-depth: 0` may reach one."
         return (
             f"There is no baseline: `{self.base_ref}` has no other run at or before "

@@ -1,14 +1,15 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import say
-from zlgate.model.errors import ZlgateError
 
 
 @click.command("import", short_help="Store another harness's results in the history.")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=options.FILE)
+@click.argument(
+    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path)
+)
 @click.option(
     "--commit",
     metavar="REF",
@@ -16,45 +17,30 @@ from zlgate.model.errors import ZlgateError
 )
 @options.history
 @options.runner
+@options.reading
 def import_(
-    files: tuple[Path, ...], commit: str | None, history: str | None, runner: str | None
+    files: tuple[Path, ...],
+    commit: str | None,
+    history: str | None,
+    runner: str | None,
+    hints: dict[str, Any],
 ) -> None:
     """Store result files as one run. A case that is in several of them gets further rounds.
 
-    \b
-    Example:
-      zlgate import results.csv --commit main --runner h100
-    """
-    from dataclasses import replace
+    asv's results folder is stored as a history: one run a file, each at its own commit.
 
-    from zlgate._files import read
+    \b
+    Examples:
+      zlgate import results.json --commit main --runner h100
+      zlgate import .asv/results
+    """
+    from zlgate.cli import importing
     from zlgate.cli.workspace import Workspace
-    from zlgate.history.store import filed, shelf_of
-    from zlgate.model.origin import Origin
-    from zlgate.model.run import Run
-    from zlgate.model.units import count
 
     workspace = Workspace(history, runner)
-    runs = [read(file) for file in files]
-    for file, run in zip(files, runs, strict=True):
-        if not run.cases:
-            raise ZlgateError(f"{file} has no cases, so nothing was imported")
-    first, fresh = runs[0].origin, Origin()
-    origin = replace(
-        first,
-        id=fresh.id,
-        recorded_at=fresh.recorded_at,
-        commit=workspace.repository.commit(commit or first.commit or "HEAD"),
-        runner=replace(first.runner, name=runner or first.runner.name),
-        complete=all(run.origin.complete for run in runs),
-    )
-    joined = Run.of(filed(origin), (each for run in runs for each in run.measurements()))
-    earlier = workspace.history.entries(shelf_of(origin.runner), str(origin.commit))
-    workspace.writable_history.add(joined)
-    failed = sum(case.failed for case in joined.cases)
-    say(
-        f"Imported {count(len(joined.cases), 'case')}{f' ({failed:,} FAILED)' * bool(failed)} "
-        f"as a run of {origin.commit:.8} on the runner `{origin.runner}`"
-    )
-    if earlier:
-        say("That commit had a run already. The newest says which cases it has.")
+    if not any(file.is_dir() for file in files):
+        importing.as_one_run(workspace, files, commit, hints)
+    elif len(files) > 1 or commit:
+        raise click.UsageError("give a results folder alone, and without --commit")
+    else:
+        importing.as_history(workspace, files[0])

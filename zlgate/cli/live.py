@@ -1,13 +1,16 @@
 """Deciding whether this machine can confirm a run."""
 
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from zlgate.cli.output import say
+from zlgate.cli.settings import Harness
 from zlgate.cli.workspace import Workspace
 from zlgate.history.confirmations import Pair
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import Origin
+from zlgate.model.origin import DEFAULT_RUNNER, Origin, Runner
 
 if TYPE_CHECKING:
     from zlgate.measure.pairs import LivePairs
@@ -17,12 +20,18 @@ class OnThisRunner(ExitStack):
     """Measures pairs if this machine is the head's runner, and notes why not otherwise."""
 
     def __init__(
-        self, workspace: Workspace, head: Origin, base: str, seconds: float, allowed: bool
+        self,
+        workspace: Workspace,
+        head: Origin,
+        base: str,
+        seconds: float,
+        allowed: bool,
+        harness: Harness | None,
     ):
         super().__init__()
         self.obstacles: list[str] = []
         self._workspace, self._head, self._base, self._seconds = workspace, head, base, seconds
-        self._allowed = allowed
+        self._allowed, self._harness = allowed, harness
         self._pairs: LivePairs | None = None
 
     def measure(self, ids: list[str]) -> Pair | None:
@@ -38,11 +47,25 @@ class OnThisRunner(ExitStack):
     def _start(self) -> "LivePairs":
         from zlgate.measure.pairs import LivePairs
 
-        machine, head = self._workspace.machine, self._head
-        if machine.runner != head.runner:
-            raise ZlgateError(f"the run is from `{head.runner}`, and this is `{machine.runner}`")
-        commit = None if head.kind == "dirty" else head.commit
-        return LivePairs(self._workspace.project, machine, self._base, commit, self._seconds, say)
+        workspace, head = self._workspace, self._head
+        commits = self._base, None if head.kind == "dirty" else head.commit
+        here = self._runner()
+        if here != head.runner:
+            raise ZlgateError(f"the run is from `{head.runner}`, and this is `{here}`")
+        if self._harness:
+            from zlgate.cli.harness import side_of
+
+            other = partial(side_of, self._harness, workspace, head.runner.device)
+            return LivePairs(other, commits, self._seconds, say)
+        from zlgate.measure.rounds import Bench
+
+        opener = partial(Bench.of, workspace.project, machine=workspace.machine, say=say)
+        return LivePairs(opener, commits, self._seconds, say)
+
+    def _runner(self) -> Runner:
+        if self._harness:  # only its results can tell the device
+            return replace(self._head.runner, name=self._workspace.runner_name or DEFAULT_RUNNER)
+        return self._workspace.machine.runner
 
     @property
     def disturbances(self) -> tuple[str, ...]:

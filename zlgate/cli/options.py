@@ -1,12 +1,14 @@
 """Options that mean the same in every command that has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
 from zlgate.cli.output import format_of
+from zlgate.readers.registry import ALIASES, READERS
 from zlgate.report.formats import FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -52,6 +54,47 @@ def _known_suffixes(_: object, __: object, paths: tuple[Path, ...]) -> tuple[Pat
     return paths
 
 
+def reading(command: Command) -> Command:
+    """What a result file may not say itself. The command gets them as one argument, `hints`."""
+
+    @wraps(command)
+    def gathered(
+        from_: str | None,
+        unit: str | None,
+        x: tuple[str, ...],
+        reference: str | None,
+        **others: Any,
+    ) -> Any:
+        names = tuple(name.strip() for each in x for name in each.split(","))
+        hints = {"format": from_, "unit": unit, "x": names, "reference": reference}
+        return command(hints=hints, **others)
+
+    formats = click.Choice([*READERS, *ALIASES], case_sensitive=False)
+    for option in (
+        click.option(
+            "--reference",
+            metavar="NAME",
+            help="The rows or column that the others' speedup is relative to.",
+        ),
+        click.option(
+            "--x",
+            metavar="COLUMNS",
+            multiple=True,
+            help="The x columns of a perf_report table, as M,N,K.",
+        ),
+        click.option("--unit", help="The unit of a table that gives none, such as GB/s or ms."),
+        click.option(
+            "--from",
+            "from_",
+            type=formats,
+            metavar="FORMAT",
+            help=f"One of {', '.join(READERS)}.  [default: by content]",
+        ),
+    ):
+        gathered = option(gathered)
+    return cast(Command, gathered)
+
+
 def posting(command: Command) -> Command:
     """Where a comment goes. In GitHub Actions, none of these is needed."""
     for name, metavar, text in (
@@ -65,7 +108,7 @@ def posting(command: Command) -> Command:
     return click.option("--pr", type=click.IntRange(1), metavar="NUMBER", help=text)(command)
 
 
-def report(command: Command) -> Command:
+def report(command: Command, formats: Iterable[str] = FORMATS) -> Command:
     command = click.option(
         "--output",
         "-o",
@@ -77,7 +120,7 @@ def report(command: Command) -> Command:
     )(command)
     return click.option(
         "--format",
-        type=click.Choice(list(FORMATS), case_sensitive=False),
+        type=click.Choice(list(formats), case_sensitive=False),
         default="terminal",
         show_default=True,
         help="What goes to stdout.",

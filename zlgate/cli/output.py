@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from zlgate.model.errors import ZlgateError
-from zlgate.report.formats import FORMATS, render
+from zlgate.report.formats import FORMATS, render, render_as_other
 from zlgate.report.text import one_line
 
 if TYPE_CHECKING:
@@ -37,8 +37,10 @@ def format_of(path: Path) -> str:
     raise ZlgateError(f"cannot tell a format from the name {path}. End it in one of {known}")
 
 
-def emit(subject: "Verdict | Run", format: str, outputs: Sequence[Path]) -> None:
-    print_text(render(subject, format), coloured=format == "terminal")
+def emit(subject: "Verdict | Run", format: str, outputs: Sequence[Path], **layout: object) -> None:
+    """`layout` holds the options of one of the other tools' formats."""
+    text = render_as_other(subject, format, **layout) if layout else render(subject, format)
+    print_text(text, coloured=format in ("terminal", "flaggems"))
     for path in outputs:
         text = render(subject, format_of(path))
         try:
@@ -52,6 +54,7 @@ def print_text(text: str, *, coloured: bool = False) -> None:
     wanted = (sys.stdout.isatty() or os.getenv("FORCE_COLOR")) and not os.getenv("NO_COLOR")
     if coloured and wanted:
         text = _STATUS.sub(lambda word: click.style(word[0], _COLOURS[word[0]], bold=True), text)
+        text = re.sub(r"(?m)^Operator: .*", lambda title: click.style(title[0], "cyan"), text)
     try:
         sys.stdout.write(text)
         sys.stdout.flush()

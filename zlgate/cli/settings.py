@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from zlgate.judge.policy import Policy
 from zlgate.model.errors import ZlgateError
@@ -14,7 +14,24 @@ Read = Callable[[Path], str | None]
 """A file's text, or None if there is no such file."""
 
 
+class Harness(BaseModel):
+    """How to measure with a harness other than asv. Commands are lists of arguments."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    command: Annotated[list[str], Field(min_length=1)]
+    build: list[Annotated[list[str], Field(min_length=1)]] = []
+    timeout_seconds: Annotated[float, Field(gt=0, strict=True)] = 3600
+    format: str | None = None
+    unit: str | None = None
+    x: list[str] = []
+    reference: str | None = None
+
+
 class Settings(Policy):
+    harness: Harness | None = None
+    kernel_name: str = "Gems"
+    reference_name: str = "Torch"
     confirm_seconds: Annotated[float, Field(ge=0, strict=True)] | None = None
 
     def confirmation_budget(self, cases: int) -> float:

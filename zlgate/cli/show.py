@@ -1,23 +1,34 @@
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from zlgate.cli import options
 from zlgate.cli.output import EXIT_CODES, emit, say
 from zlgate.model.errors import ZlgateError
+from zlgate.report.formats import FORMATS, RUN_FORMATS
 
 
 @click.command(short_help="Print one run, or a saved verdict.")
 @click.argument("what", required=False, metavar="[REF | FILE]")
-@options.report
+@partial(options.report, formats=[*FORMATS, *RUN_FORMATS])
+@click.option(
+    "--complexity",
+    metavar="PARAM",
+    help="In the rocthrust formats, add BigO and RMS rows fitted over this size parameter.",
+)
 @options.history
 @options.runner
+@options.reading
 def show(
     what: str | None,
     format: str,
     outputs: tuple[Path, ...],
     history: str | None,
     runner: str | None,
+    complexity: str | None,
+    hints: dict[str, Any],
 ) -> int:
     """Print the latest run of a commit (HEAD by default), a result file or a saved verdict.
 
@@ -25,17 +36,28 @@ def show(
     Examples:
       zlgate show main
       zlgate show results.csv --format json
+      zlgate show results.json --format rocthrust --complexity size
       zlgate show verdict.json --format markdown
     """
     from zlgate._files import read_run_or_verdict
     from zlgate.cli.workspace import Workspace
     from zlgate.history.baseline import head_runs
     from zlgate.model.run import overlay
+    from zlgate.readers.source import Hints
 
+    workspace, layout = Workspace(history, runner), {}
+    if complexity and not format.startswith("rocthrust"):
+        raise click.UsageError("--complexity goes with --format rocthrust, or its -json or -csv")
+    if complexity:
+        layout = {"complexity": complexity}
+    elif format == "flaggems":
+        from zlgate.cli import settings
+
+        names = settings.load(workspace.root, None)
+        layout = {"kernel": names.kernel_name, "reference": names.reference_name}
     if what and Path(what).exists() and not Path(what).is_dir():
-        emit(read_run_or_verdict(Path(what)), format, outputs)
+        emit(read_run_or_verdict(Path(what), Hints(**hints)), format, outputs, **layout)
         return 0
-    workspace = Workspace(history, runner)
     try:
         commit = workspace.repository.commit(what or "HEAD")
     except ZlgateError as error:
@@ -48,5 +70,5 @@ def show(
     runs.sort(key=lambda run: run.origin.recorded_at)
     if others := [str(run.origin.runner) for run in runs[:-1]]:
         say(f"Also measured on {', '.join(others)}. Choose with --runner.")
-    emit(runs[-1], format, outputs)
+    emit(runs[-1], format, outputs, **layout)
     return 0

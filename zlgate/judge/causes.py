@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from zlgate.judge.movement import Movement
-from zlgate.model.case import BYTES, SECONDS, Case
+from zlgate.model.case import BYTES, RATES, SECONDS, Case
 from zlgate.model.origin import Origin
 from zlgate.model.units import percent
 from zlgate.model.verdict import CaseVerdict, mean_ratio
@@ -63,6 +63,8 @@ class Circumstances:
     def _what_moved(self, case: Case, movement: Movement) -> str:
         grew = movement.shift > 0
         maybe = "may be " if movement.change == "unsure" else ""
+        if case.unit in RATES:
+            return f"kernel {maybe}{'faster' if grew else 'slower'}"
         if case.unit != SECONDS:
             subject = "memory" if case.unit == BYTES else "value"
             return f"{subject} {maybe}{'up' if grew else 'down'}"

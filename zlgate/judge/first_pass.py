@@ -18,6 +18,7 @@ _FEWEST_SUSPECTS = 15
 _SUSPECT_SHARE = 0.15
 _MOST_FLAGRANT = 60
 _LIKELIEST = 3
+_MOST_STATED_ERROR = 0.07
 _IMPROVEMENT_LOG_ODDS = 6.0
 
 
@@ -46,6 +47,7 @@ class FirstPass:
             np.array([case.unit == SECONDS for case in cases]),
         )
         own = noise.own_error(baseline[-1].kernel, rows[-1], head.kernel, head_rows)
+        own = np.fmax(own, np.hypot(_stated(baseline[-1])[rows[-1]], _stated(head)[head_rows]))
         of_reference = noise.own_error(baseline[-1].reference, rows[-1], head.reference, head_rows)
         scores = views(np.concatenate([figures, self.head[:, None]], axis=1)) * self.sign
         self._views = [
@@ -54,7 +56,8 @@ class FirstPass:
         ]
         self.worse = self._views[0]
         self.better = self.worse.mirrored()
-        self.reference = Screen(score(self._history[2]), score(self.head[2]), of_reference, *shared)
+        before, now = (score(each[2]) * self.sign for each in (self._history, self.head))
+        self.reference = Screen(before, now, of_reference, *shared)
         self.reference_faster = self.reference.mirrored()
 
     @cached_property
@@ -124,6 +127,13 @@ class FirstPass:
             )
             for rank, row in enumerate(rows)
         ]
+
+
+def _stated(run: Run) -> Floats:
+    """The standard error that a file's own summary of its samples implies, if it has one."""
+    stated = np.nan_to_num(run.table["noise"].to_numpy())
+    # Such a summary counts outliers in full, which must not excuse a slowdown of any size.
+    return np.append(np.minimum(stated / 2, _MOST_STATED_ERROR), 0)
 
 
 def _likeliest(candidates: Flags, odds: Floats, most: int, flagrant: Flags) -> list[int]:

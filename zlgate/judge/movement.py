@@ -118,11 +118,13 @@ def _apply(suspect: Suspect, movement: Movement) -> None:
 def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     """Replaces the first pass's figures, which were chosen for being extreme, with fresh ones."""
     base, head = np.median(suspect.base, axis=0), np.median(suspect.head, axis=0)
-    movement.base, movement.base_reference = float(base[0]), float(base[2])
-    movement.head, movement.head_reference = float(head[0]), float(head[2])
+    movement.base, movement.head = float(base[0]), float(head[0])
     movement.pairs = pairs = len(suspect.head)
-    if movement.reference == "slower" and not head[2] > base[2] * math.exp(movement.tolerance):
-        movement.reference = None
+    if base[2] > 0 and head[2] > 0:  # a harness may have measured the suspects alone
+        movement.base_reference, movement.head_reference = float(base[2]), float(head[2])
+        slowed = math.log(head[2] / base[2]) * (-1 if movement.higher_is_better else 1)
+        if movement.reference == "slower" and slowed <= movement.tolerance:
+            movement.reference = None
     of_kernel = suspect.claim != "reference faster"
     view = suspect.view if of_kernel else 0
     plain = Suspect(suspect.case, "worse", 1, 0, 0, 0, base=suspect.base, head=suspect.head)

@@ -5,7 +5,7 @@ import fnmatch
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -141,7 +141,9 @@ def _explain(error: pydantic.ValidationError, model: type[BaseModel]) -> str:
     where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
     if first["type"] != "extra_forbidden":
         return f"`{where}` is {first['input']!r}: {first['msg'].replace('tuple', 'list').lower()}"
-    keys = list((Rule if path[0] == "rules" else model).model_fields)
+    if len(path) > 1:  # the key is in a table of its own: a rule, say
+        model = get_args(model.model_fields[str(path[0])].annotation)[0]
+    keys = list(model.model_fields)
     nearest = difflib.get_close_matches(str(path[-1]), keys, 1, 0.4)
     hint = f"Did you mean `{nearest[0]}`?" if nearest else f"The keys are {', '.join(keys)}"
     return f"unknown key `{where}`. {hint}"

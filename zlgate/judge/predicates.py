@@ -106,18 +106,16 @@ def _fell(
     if name == "speedup":
         if movement.reference != "faster":
             return Predicate(name, True, detail)
-        detail += f": the reference got faster, {_reference_step(movement)}"
+        detail += ": the reference got faster"
         return Predicate(name, limits.reference_faster != "fail", detail)
     # What the latency leaves unexplained comes from the declared work or the peak.
-    exact = drop - math.log(movement.head / movement.base)
+    exact = drop - math.log(movement.head / movement.base) * (
+        -1 if movement.higher_is_better else 1
+    )
     if min(exact, drop) > movement.allowed:
         what = "the byte count or the peak" if name == "bw_util" else "the FLOP count"
         return Predicate(name, False, f"{detail}: {what} changed")
     return Predicate(name, True, detail)
-
-
-def _reference_step(movement: Movement) -> str:
-    return figure(SECONDS, movement.base_reference, movement.head_reference)
 
 
 def _floor(

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from zlgate.judge.policy import Limits
-from zlgate.model.case import BYTES, SECONDS, Case
+from zlgate.model.case import BYTES, NO_UNIT, RATES, SECONDS, Case
+from zlgate.model.errors import ZlgateError
 from zlgate.model.ragged import Floats
 
 # A `track_` value may be zero or negative. This is the logarithm, plus a constant, for every
@@ -13,7 +14,7 @@ from zlgate.model.ragged import Floats
 _TINY = 1e-30
 
 _RATE = re.compile(
-    r"/\s*s(ec|econd)?$|(?<![a-z])([kmgtp]?(flop_?s|bps|ibps)|[fqi]ps|[kmg]?hz|per[ _]sec(ond)?"
+    r"/\s*s(ec|econd)?\b|(?<![a-z])([kmgtp]?(flop_?s|bps|ibps)|[fqi]ps|[kmg]?hz|per[ _]sec(ond)?"
     r"|speed_?up|throughput|bandwidth|bw|util|utili[sz]ation|occupancy|accuracy|efficiency)"
     r"(?![a-z])",
     re.IGNORECASE,
@@ -50,6 +51,13 @@ def higher_is_better(case: Case, limits: Limits) -> bool:
     """Lower is better, as in asv, unless the policy, the unit or the name says otherwise."""
     if case.unit == SECONDS:
         return False
+    if case.unit in RATES:
+        return True
+    if case.unit == NO_UNIT and not limits.better:
+        raise ZlgateError(
+            f"the file gives no unit for {case.id}, so its direction is unknown. "
+            "Name the unit with --unit, such as GB/s or ms"
+        )
     if limits.better:
         return limits.better == "higher"
     named_only = case.unit in ("unit", "", "%", "percent", "x", "ratio")

@@ -37,6 +37,14 @@ def first_environment(conf: Any) -> tuple[Any, ...]:
     return tuple(_parse_matrix_entries(entries))
 
 
+def check_out(repository: Repository, commit: str, folder: Path) -> None:
+    """With its submodules, as asv does it."""
+    try:
+        Git(str(repository.root), str(folder)).checkout(str(folder), commit)
+    except (util.UserError, subprocess.CalledProcessError) as error:
+        raise ZlgateError(f"cannot check out {commit[:8]}: {error}") from error
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path

@@ -49,6 +49,15 @@ class Bench:
         self.session.end_round()
         self._installed.forget()
 
+    def once_more(self, ids: list[str]) -> list[Measurement]:
+        """One round of those of these cases that the suite has."""
+        known = {each.case.id: each for each in self.suite.select(Selection())}
+        return list(self.round([known[each] for each in ids if each in known]))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.session.warnings
+
     def _timeout(self, planned: Planned) -> float:
         return float(planned.benchmark.get("timeout") or self._default_timeout)
 

@@ -9,6 +9,11 @@ State = Literal["ok", "error", "wrong", "skipped"]
 
 SECONDS = "seconds"
 BYTES = "bytes"
+BYTES_PER_SECOND = "bytes/s"
+FLOPS = "FLOP/s"
+RATES = (BYTES_PER_SECOND, FLOPS)
+NO_UNIT = "unknown"
+"""Of a figure whose file gives no unit, and so no direction. It cannot be judged."""
 MODULE = "(module)"
 INTERPRETER = "interpreter"
 """The timer of a case that ran under Triton's interpreter, whose times say nothing of a GPU."""
@@ -33,8 +38,13 @@ class Case:
     flops: float | None = None
     peak_bytes_per_second: float | None = None
     memory_bytes: float | None = None
+    noise: float | None = None
+    """The relative standard deviation of samples that a file summarises, but does not hold."""
+    items: float | None = None
+    iterations: float | None = None
+    cpu_seconds: float | None = None
     config: str | None = None
-    """What Triton's autotuner chose."""
+    """What Triton's autotuner chose, or a library's solution."""
     requires: str | None = None
     """For a case that did not apply, its `requires` predicate as JSON."""
     benchmark: str | None = None
@@ -82,6 +92,11 @@ def case_id(op: str, params: Mapping[str, str]) -> str:
     """`op[a=1,b=2]`, sorted by name so that reordering parameters keeps a case's history."""
     inside = ",".join(f"{name}={params[name]}" for name in sorted(params))
     return f"{op}[{inside}]" if inside else op
+
+
+def unquoted(label: str) -> str:
+    """A parameter as asv's `repr` has it, less the quotes of a string."""
+    return re.sub("^u?(['\"])(.*)\\1$", r"\2", label)
 
 
 _NEXT_PARAM = re.compile(r",\s*(?=[A-Za-z_][\w.]*=)")

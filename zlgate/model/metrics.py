@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from zlgate.model.case import INTERPRETER, SECONDS, Case
+from zlgate.model.case import BYTES_PER_SECOND, FLOPS, INTERPRETER, RATES, SECONDS, Case
 
 INTERPRETED = "Timed under Triton's interpreter, on a CPU. These times say nothing of a GPU."
 OVER_PEAK = "Over 100% of the peak bandwidth: the peak or the bytes are wrong, or the cache is warm"
@@ -29,7 +29,14 @@ def metrics_of(case: Case, value: float, reference: float) -> Metrics:
     if case.state != "ok" or math.isnan(value):
         return Metrics(unit=case.unit)
     if case.unit != SECONDS:
-        return Metrics(value=value, unit=case.unit)
+        is_rate = case.unit in RATES
+        return Metrics(
+            speedup=_ratio(value, reference) if is_rate else None,
+            bytes_per_second=value if case.unit == BYTES_PER_SECOND else None,
+            tflops=value / 1e12 if case.unit == FLOPS else None,
+            value=value,
+            unit=case.unit,
+        )
     metrics = Metrics(seconds=value, value=value, memory_bytes=case.memory_bytes)
     if reference > 0:
         metrics.reference_seconds = reference

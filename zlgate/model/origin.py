@@ -49,6 +49,8 @@ class Origin:
     """Whether the suite differed from the commit's own, as under `asv run OLD^!`."""
     conditions: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    empty_tables: tuple[tuple[str, dict[str, str]], ...] = ()
+    """The op and setting of each FlagGems table that had no rows."""
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -57,4 +59,5 @@ class Origin:
         known["runner"] = Runner(**data["runner"])
         known["selection"] = Selection.from_dict(data["selection"])
         known["warnings"] = tuple(data["warnings"])
+        known["empty_tables"] = tuple(map(tuple, data["empty_tables"]))
         return cls(**known)

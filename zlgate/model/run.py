@@ -1,6 +1,7 @@
 """A run: the rounds of one commit on one runner."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from zlgate.model.case import SECONDS, Case, Measurement
+from zlgate.model.case import RATES, SECONDS, Case, Measurement
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Floats, Ints
@@ -33,12 +34,17 @@ CASE_SCHEMA = pa.schema(
         "flops": pa.float64(),
         "peak_bytes_per_second": pa.float64(),
         "memory_bytes": pa.float64(),
+        "noise": pa.float64(),
+        "items": pa.float64(),
+        "iterations": pa.float64(),
+        "cpu_seconds": pa.float64(),
         "config": pa.string(),
         "requires": pa.string(),
         "benchmark": pa.string(),
         "source": pa.string(),
     }
 )
+_AMOUNTS = [field.name for field in CASE_SCHEMA if field.type == pa.float64()]
 
 
 class Run:
@@ -68,9 +74,12 @@ class Run:
             if cases[index].state == "ok":
                 cases[index] = cases[index].ended("error", fault)
         columns = {name: [getattr(case, name) for case in cases] for name in CASE_SCHEMA.names}
-        run = cls(origin, pa.table(columns, schema=CASE_SCHEMA), kernel, reference)
-        run.cases = cases
-        return run
+        for name in _AMOUNTS:  # files say 0, -1 or NaN for an amount that they do not know
+            least = -1 if name == "memory_bytes" else 0
+            columns[name] = [
+                n if n is not None and least < n < math.inf else None for n in columns[name]
+            ]
+        return cls(origin, pa.table(columns, schema=CASE_SCHEMA), kernel, reference)
 
     def with_origin(self, **changes: Any) -> Self:
         return type(self)(replace(self.origin, **changes), self.table, self.kernel, self.reference)
@@ -198,7 +207,7 @@ def _faults(cases: list[Case], kernel: Samples, reference: Samples) -> Iterator[
         for row, value in zip(np.searchsorted(starts, odd, "right") - 1, values[odd], strict=True):
             if cases[row].unit == SECONDS:
                 yield row, f"the {role} gave a time of {value:g} s"
-            elif not np.isfinite(value):
+            elif cases[row].unit in RATES or not np.isfinite(value):
                 yield row, f"the benchmark gave {value:g}"
 
 

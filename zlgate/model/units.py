@@ -1,10 +1,12 @@
 """Figures as people read them. Everywhere else they are in base units."""
 
-from zlgate.model.case import BYTES, SECONDS
+from zlgate.model.case import BYTES, BYTES_PER_SECOND, FLOPS, NO_UNIT, SECONDS
 
 _PREFIXES = {
     SECONDS: ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")),
     BYTES: ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")),
+    BYTES_PER_SECOND: ((1e9, "GB/s"), (1e6, "MB/s")),
+    FLOPS: ((1e12, "TFLOPS"), (1e9, "GFLOPS")),
 }
 _ATTACHED = ("%", "×", "")
 
@@ -22,7 +24,7 @@ def figure(unit: str, *values: float | None) -> str:
     known = [abs(value) for value in values if value is not None]
     if not known:
         return "N/A"
-    size, symbol = 1.0, "" if unit == "unit" else unit  # "unit" is asv's word for none
+    size, symbol = 1.0, "" if unit in ("unit", NO_UNIT) else unit  # "unit" is asv's word for none
     for size, symbol in _PREFIXES.get(unit, ()):  # noqa: B007
         if min(known) >= size:
             break

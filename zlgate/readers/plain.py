@@ -15,19 +15,32 @@ import pyarrow.csv
 from zlgate.model.case import Case, Measurement, parse_params
 from zlgate.model.errors import ZlgateError
 from zlgate.model.ragged import Floats, Ints
+from zlgate.readers.names import bracketed
+from zlgate.readers.source import Results, Source
 
 REQUIRED = ("case", "seconds")
 _AMOUNTS = ("bytes", "flops", "peak_bytes_per_second")
 _KNOWN = (*REQUIRED, "op", "role", "round", "error", *_AMOUNTS)
 _MOST_TITLE_LINES = 100
-_BRACKETED = re.compile(r"([^\[\]]+)\[(.*)\]", re.DOTALL)
 
 Place = Callable[[int], str]
 """Names a row, counted from 0, for an error message."""
 
 
-def read_csv(text: str, name: str) -> list[Measurement]:
-    start, line, delimiter, titles = _header(text, name)
+def recognises(source: Source) -> bool:
+    return _header(_text(source)) is not None
+
+
+def _text(source: Source) -> str:
+    """Cleaned as a log only if it is one, since a column may well hold time stamps."""
+    return source.text if not source.is_log and _header(source.text, 1) else source.log
+
+
+def read(source: Source) -> Results:
+    text, name = _text(source), str(source.path)
+    header = _header(text)
+    assert header is not None
+    start, line, delimiter, titles = header
     rejected: list[Any] = []
 
     def on_misfit(row: Any) -> str:
@@ -56,21 +69,21 @@ def read_csv(text: str, name: str) -> list[Measurement]:
             f"{name}, line {line + row.number - 1}: {row.actual_columns} fields where the header "
             f"has {row.expected_columns}: {row.text[:80]!r}"
         ) from error
-    return read_table(table, name, lambda row: f"{name}, line {line + 1 + row}")
+    return Results(read_table(table, name, lambda row: f"{name}, line {line + 1 + row}"))
 
 
-def _header(text: str, name: str) -> tuple[int, int, str, list[str]]:
+def _header(
+    text: str, most_lines: int = _MOST_TITLE_LINES
+) -> tuple[int, int, str, list[str]] | None:
     """The header's offset, line number, delimiter and titles."""
     offset = 0
-    for number, line in enumerate(islice(io.StringIO(text, newline=""), _MOST_TITLE_LINES), 1):
+    for number, line in enumerate(islice(io.StringIO(text[: 1 << 20], newline=""), most_lines), 1):
         for delimiter in ",;\t" if len(line) < 100_000 else "":
             titles = next(csv.reader([line], delimiter=delimiter), [])
             if set(REQUIRED) <= {_column_name(title) for title in titles}:
                 return offset, number, delimiter, titles
         offset += len(line)
-    first = text.lstrip()[:80].partition("\n")[0].strip()
-    found = f"it begins {first!r}" if first else "it is empty"
-    raise ZlgateError(f"{name} has no header with the columns `case` and `seconds`; {found}")
+    return None
 
 
 def _column_name(title: str) -> str:
@@ -131,11 +144,7 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
 
 
 def _case(op: str, case: str) -> Case:
-    if op:
-        return Case(f"{op}[{case}]", op, parse_params(case))
-    if match := _BRACKETED.fullmatch(case):
-        return Case(case, match[1], parse_params(match[2]))
-    return Case(case, case)
+    return Case(f"{op}[{case}]", op, parse_params(case)) if op else bracketed(case)
 
 
 class _Columns:

@@ -26,13 +26,34 @@ FORMATS = {
 }
 
 
+RUN_FORMATS = {
+    "flaggems": ("flaggems", "of_run"),
+    "rocthrust": ("rocthrust", "console"),
+    "rocthrust-json": ("rocthrust", "as_json"),
+    "rocthrust-csv": ("rocthrust", "as_csv"),
+}
+"""Other tools' layouts, which only a run has: the module and its function."""
+
+
+def render_as_other(run: "Run | Verdict", format: str, **options: object) -> str:
+    from zlgate.model.run import Run
+
+    if not isinstance(run, Run):
+        raise ZlgateError(f"the format {format} is for a run, not for a verdict")
+    module, function = RUN_FORMATS[format]
+    return str(getattr(import_module(f"zlgate.report.{module}"), function)(run, **options))
+
+
 def render(subject: "Verdict | Run", format: str = "terminal") -> str:
     """A verdict or a run as text, in one of the formats that `--format` takes."""
     from zlgate.model.run import Run
     from zlgate.model.verdict import Verdict
 
+    if format in RUN_FORMATS:
+        return render_as_other(subject, format)
     if format not in FORMATS:
-        raise ZlgateError(f"unknown format {format!r}. The formats are {', '.join(FORMATS)}")
+        known = ", ".join([*FORMATS, *RUN_FORMATS])
+        raise ZlgateError(f"unknown format {format!r}. The formats are {known}")
     if not isinstance(subject, Run | Verdict):
         raise ZlgateError(f"render() takes a verdict or a run, not {type(subject).__name__}")
     module = import_module(f"zlgate.report.{FORMATS[format].module}")

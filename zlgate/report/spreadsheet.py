@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from zlgate.model.metrics import Metrics
 from zlgate.model.run import Run, status_of
 from zlgate.model.verdict import Verdict
-from zlgate.report.text import one_line
+from zlgate.report.text import spreadsheet_safe
 
 _METRICS = list(vars(Metrics()))
 
@@ -38,12 +38,6 @@ def _text(rows: Iterable[list[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows(
-        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return text.getvalue()
-
-
-def _inert(cell: str) -> str:
-    """Spreadsheets run a cell that starts with one of these as a formula."""
-    cell = one_line(cell)
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

@@ -59,9 +59,9 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
         "Value": step("value", unit) if unit != SECONDS else (),
         "Change": _change(case),
         "Speedup": step("speedup", "×"),
-        "GB/s": _figure(head.bytes_per_second, 1e9),
+        "GB/s": _figure(head.seconds and head.bytes_per_second, 1e9),
         "BW util": step("bw_util_percent", "%"),
-        "TFLOPS": _figure(head.tflops),
+        "TFLOPS": _figure(head.seconds and head.tflops),
         "Why": joined(_why(case), "; "),
     }
 
@@ -110,9 +110,9 @@ def run_row(case: Case, metrics: Metrics, shared: Params, *, marks: bool) -> Row
         "Value": cell(case.unit, metrics.value) if case.unit != SECONDS else (),
         "Reference": cell(SECONDS, metrics.reference_seconds),
         "Speedup": cell("×", metrics.speedup),
-        "GB/s": _figure(metrics.bytes_per_second, 1e9),
+        "GB/s": _figure(metrics.seconds and metrics.bytes_per_second, 1e9),
         "BW util": cell("%", metrics.bw_util_percent),
-        "TFLOPS": _figure(metrics.tflops),
+        "TFLOPS": _figure(metrics.seconds and metrics.tflops),
         "Memory": cell("bytes", metrics.memory_bytes),
         "Note": (Code(why),) if why else (),
     }

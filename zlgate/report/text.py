@@ -34,6 +34,12 @@ def one_line(text: str, most: int | None = None) -> str:
     return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
 
 
+def spreadsheet_safe(text: str) -> str:
+    """Spreadsheets run a cell that starts with one of these as a formula."""
+    text = one_line(text)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
 def plain(cell: Cell) -> str:
     return one_line("".join(cell))
 

@@ -12,7 +12,7 @@ from typing import Any
 from asv_runner.discovery import _get_benchmark
 
 from zlgate.measure.kernel import Kernel
-from zlgate.model.case import SECONDS, Case, case_id
+from zlgate.model.case import SECONDS, Case, case_id, unquoted
 from zlgate.model.errors import ZlgateError
 
 _JSON_TYPES = (str, int, float, list, dict, bool)
@@ -85,7 +85,7 @@ def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
     op = str(kernel.op) if kernel else benchmark.name
     unit = SECONDS if benchmark.unit in ("s", "sec", "second") else str(benchmark.unit)
     names = [
-        _param_names(values, labels)
+        _param_names(values, labels, kernel is not None)
         for values, labels in zip(benchmark._params, benchmark.params, strict=True)
     ]
     cases = []
@@ -99,9 +99,12 @@ def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
     return {"asv": for_asv, "address": address, "cases": cases}
 
 
-def _param_names(values: list[Any], labels: list[str]) -> list[str]:
-    """Plain names, such as `float16`, unless that makes two alike; then asv's own."""
-    plain = list(map(_plain, values, labels))
+def _param_names(values: list[Any], labels: list[str], of_kernel: bool) -> list[str]:
+    """Plain names, such as `float16`, unless that makes two alike; then asv's own.
+
+    An ordinary benchmark's follow from the labels alone, as do those of its imported results.
+    """
+    plain = list(map(_plain, values, labels) if of_kernel else map(unquoted, labels))
     return plain if len(set(plain)) == len(plain) else labels
 
 

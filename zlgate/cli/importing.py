@@ -1,0 +1,110 @@
+"""Filing result files under a commit and a runner."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zlgate._files import read
+from zlgate.cli.output import say
+from zlgate.cli.workspace import Workspace
+from zlgate.history.store import filed, shelf_of
+from zlgate.model.case import NO_UNIT
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import DEFAULT_RUNNER, Origin
+from zlgate.model.run import Run
+from zlgate.model.units import count, some
+
+
+def as_one_run(
+    workspace: Workspace, files: Sequence[Path], commit: str | None, hints: dict[str, Any]
+) -> None:
+    runs = [read(file, **hints) for file in files]
+    for file, run in zip(files, runs, strict=True):
+        if not run.table.num_rows:
+            raise ZlgateError(f"{file} has no cases, so nothing was imported")
+        if NO_UNIT in run.column("unit"):
+            raise ZlgateError(f"{file} gives no unit. Name it with --unit, such as GB/s or ms")
+        if run.origin.kind == "dirty" and not commit:
+            raise ZlgateError(
+                f"{file} is of a tree with uncommitted edits. If that is fine, give --commit"
+            )
+    origins = [run.origin for run in runs]
+    if len(devices := {origin.runner.device for origin in origins} - {""}) > 1:
+        raise ZlgateError(f"these files are from different devices: {some(sorted(devices))}")
+    first, fresh = max(origins, key=lambda origin: bool(origin.runner.device)), Origin()
+    origin = replace(
+        first,
+        id=fresh.id,
+        recorded_at=fresh.recorded_at,
+        commit=_commit(workspace, commit, {origin.commit for origin in origins if origin.commit}),
+        runner=replace(first.runner, name=workspace.runner_name or first.runner.name),
+        kind="commit" if first.kind == "dirty" else first.kind,
+        tag=None if first.kind == "dirty" else first.tag,
+        complete=all(origin.complete for origin in origins),
+        warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
+    )
+    joined = (
+        runs[0]
+        if len(runs) == 1
+        else Run.of(origin, (m for run in runs for m in run.measurements()))
+    )
+    earlier = workspace.history.entries(shelf_of(origin.runner), str(origin.commit))
+    workspace.writable_history.add(joined.with_origin(**vars(filed(origin))))
+    failed = sum(state in ("error", "wrong") for state in joined.column("state"))
+    say(
+        f"Imported {count(joined.table.num_rows, 'case')}{f' ({failed:,} FAILED)' * bool(failed)} "
+        f"as a run of {origin.commit:.8} on the runner `{origin.runner}`"
+    )
+    for warning in origin.warnings:
+        say(f"warning: {warning}")
+    if earlier:
+        say("That commit had a run already. The newest says which cases it has.")
+
+
+def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:
+    repository = workspace.repository
+    if given or not stated:
+        return repository.commit(given or "HEAD")
+    if len(stated) > 1:
+        raise ZlgateError("these files are of different commits. Import them one at a time")
+    try:
+        return repository.commit(stated.pop())
+    except ZlgateError as error:
+        raise ZlgateError(
+            f"the file's own commit is not here, so give --commit: {error}"
+        ) from error
+
+
+def as_history(workspace: Workspace, folder: Path) -> None:
+    """All files are read before any is stored. Importing the same ones again changes nothing."""
+    files = sorted(
+        f for f in folder.rglob("*.json") if f.name not in ("benchmarks.json", "machine.json")
+    )
+    if not files:
+        raise ZlgateError(f"{folder} has no asv result file")
+    runs = [read(file, format="asv") for file in files]
+    # Machines and environments are not comparable, so each is a runner where there are several.
+    several = [
+        key
+        for key in ("host", "environment")
+        if len({run.origin.conditions.get(key) for run in runs}) > 1
+    ]
+    filed_runs = []
+    for file, run in zip(files, runs, strict=True):
+        origin = run.origin
+        commit = str(origin.commit)
+        if not re.fullmatch(r"[0-9a-f]{40}", commit):
+            commit = workspace.repository.commit(commit)
+        parts = [workspace.runner_name, *(origin.conditions.get(key) for key in several)]
+        runner = replace(origin.runner, name="/".join(filter(None, parts)) or DEFAULT_RUNNER)
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+        origin = filed(replace(origin, id=digest, commit=commit, runner=runner))
+        filed_runs.append(run.with_origin(**vars(origin)))
+    for run in filed_runs:
+        workspace.writable_history.add(run)
+    names = sorted({str(run.origin.runner) for run in filed_runs})
+    commits = len({run.origin.commit for run in filed_runs})
+    say(f"Imported {count(len(runs), 'run')} of {count(commits, 'commit')} on {some(names, 8)}")

@@ -1,0 +1,111 @@
+"""Collects a FlagGems-style suite's `BenchmarkResult`s while pytest runs it."""
+
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zlgate.cli import settings
+from zlgate.cli.workspace import Workspace
+from zlgate.history.store import filed
+from zlgate.model.case import Case, Measurement
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import DEFAULT_RUNNER, Origin, Runner
+from zlgate.model.run import Run
+from zlgate.model.selection import Selection
+from zlgate.model.units import count
+from zlgate.readers import flaggems_tables
+from zlgate.report import flaggems
+
+_FIELDS = {"op_name", "result"}
+_FINISHED = (0, 1)  # pytest's exit codes for a session that ran to its end
+
+
+class Recorder:
+    def __init__(self, config: Any):
+        self._config = config
+        self._workspace = Workspace(None, None)
+        self._results: list[Any] = []
+        self._failures: dict[str, Measurement] = {}
+        self._classes = 0
+        self._partial = any(Path(argument.partition("::")[0]).is_file() for argument in config.args)
+
+    def pytest_deselected(self, items: list[Any]) -> None:
+        self._partial = self._partial or bool(items)
+
+    def pytest_collection_finish(self) -> None:
+        found = (
+            vars(module).get("BenchmarkResult")
+            for module in list(sys.modules.values())
+            if hasattr(module, "__dict__")
+        )
+        for owner in {each for each in found if isinstance(each, type)}:
+            if getattr(owner, "__annotations__", {}).keys() >= _FIELDS:
+                self._watch(owner)
+
+    def _watch(self, owner: Any) -> None:
+        create = owner.__init__
+
+        def noted(result: Any, /, *args: Any, **kwargs: Any) -> None:
+            create(result, *args, **kwargs)
+            self._results.append(result)
+
+        self._classes += 1
+        self._config.add_cleanup(lambda: setattr(owner, "__init__", create))
+        owner.__init__ = noted
+        # The tables come once, at the end, where capturing does not hide them.
+        describe = owner.__str__
+        self._config.add_cleanup(lambda: setattr(owner, "__str__", describe))
+        owner.__str__ = lambda result: ""
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        """A crashing case is simply absent from the results, so its test stands in for it."""
+        if report.failed:
+            reason = getattr(getattr(report.longrepr, "reprcrash", None), "message", "it failed")
+            case = Case(report.nodeid, report.nodeid.rpartition("::")[2])
+            self._failures[case.id] = Measurement(case.ended("error", reason))
+
+    def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
+        say = terminalreporter.write_line
+        if not self._classes:
+            say("zlgate is off: this process has loaded no FlagGems-style BenchmarkResult class")
+            return
+        try:
+            stopped = terminalreporter._session.shouldfail or terminalreporter._session.shouldstop
+            run = self._run(complete=exitstatus in _FINISHED and not stopped)
+            names = settings.load(self._workspace.root, None)
+            terminalreporter.write(flaggems.of_run(run, names.kernel_name, names.reference_name))
+            say(self._record(run) if run.cases else "zlgate: there is no result to record")
+        except (ZlgateError, OSError) as error:
+            say(f"zlgate: the run was not recorded: {error}")
+
+    def _run(self, *, complete: bool) -> Run:
+        records = (vars(each) | {"result": list(map(vars, each.result))} for each in self._results)
+        found, origin = flaggems_tables.results(map(flaggems_tables.of_record, records), [])
+        measurements = [*found, *self._failures.values()]
+        ops = dict.fromkeys(each.case.op for each in found)
+        patterns = [f"^{re.escape(op)}\\[" for op in ops] + [
+            f"^{re.escape(i)}$" for i in self._failures
+        ]
+        selection = Selection(tuple(patterns) if self._partial else ())
+        origin = replace(
+            origin or Origin(), harness="flaggems", complete=complete, selection=selection
+        )
+        return Run.of(origin, measurements)
+
+    def _record(self, run: Run) -> str:
+        repository = self._workspace.repository
+        commit, edits = repository.commit("HEAD"), repository.edits()
+        origin = replace(run.origin, commit=commit, runner=_runner(), tag=edits)
+        origin = filed(replace(origin, kind="dirty" if edits else "commit"))
+        self._workspace.writable_history.add(run.with_origin(**vars(origin)))
+        return f"zlgate stored {count(len(run.cases), 'case')} of {commit[:8]}"
+
+
+def _runner() -> Runner:
+    name, torch = os.environ.get("ZLGATE_RUNNER") or DEFAULT_RUNNER, sys.modules.get("torch")
+    if not (torch and torch.cuda.is_available()):
+        return Runner(name)
+    return Runner(name, torch.cuda.get_device_name(), "rocm" if torch.version.hip else "cuda")

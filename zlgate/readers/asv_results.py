@@ -1,0 +1,99 @@
+"""asv's result files, of versions 1 and 2."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from zlgate.model.case import BYTES, SECONDS, Case, Measurement, case_id, unquoted
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin, Runner
+from zlgate.readers.source import Results, Source
+
+_MOST_COMBINATIONS = 1_000_000
+
+
+def recognises(source: Source) -> bool:
+    return bool(source.having("results", "commit_hash"))
+
+
+def read(source: Source) -> Results:
+    document = source.having("results", "commit_hash")[0]
+    described = _descriptions(source.path)
+    found: list[Measurement] = []
+    for name, entry in document["results"].items():
+        if "result_columns" in document:
+            entry = dict(zip(document["result_columns"], entry or [], strict=False))
+        elif isinstance(entry, dict):
+            stats = [each or {} for each in entry.get("stats") or []]
+            entry |= {f"stats_{q}": [each.get(q) for each in stats] for q in ("q_25", "q_75")}
+        else:
+            entry = {"result": entry}
+        found += _measurements(name, entry, described.get(name, {}))
+    machine = document.get("params", {})
+    conditions = {"host": machine.get("machine"), "environment": document.get("env_name")}
+    origin = Origin(
+        recorded_at=datetime.fromtimestamp(document.get("date", 0) / 1000, UTC).isoformat(
+            timespec="microseconds"
+        ),
+        commit=document["commit_hash"],
+        runner=Runner(device=machine.get("cpu", ""), backend="cpu"),
+        conditions={key: str(value) for key, value in conditions.items() if value},
+    )
+    return Results(found, origin)
+
+
+def _descriptions(result_file: Path) -> dict[str, Any]:
+    """Units and parameter names are in `benchmarks.json`, above the machine's folder."""
+    for folder in result_file.absolute().parents[:2]:
+        if (path := folder / "benchmarks.json").is_file():
+            try:
+                return dict(json.loads(path.read_bytes()))
+            except ValueError as error:
+                raise ZlgateError(f"{path} is not valid JSON: {error}") from error
+    return {}
+
+
+def _measurements(
+    name: str, entry: dict[str, Any], described: dict[str, Any]
+) -> Iterator[Measurement]:
+    axes = entry.get("params") or []
+    if math.prod(map(len, axes)) > _MOST_COMBINATIONS:
+        raise ValueError(f"{name} has over a million combinations")
+    names = described.get("param_names", [])
+    if len(names) != len(axes):
+        names = [f"param{number}" for number in range(1, len(axes) + 1)]
+    unit = described.get("unit") or _unit_by_name(name.rpartition(".")[2])
+
+    def column(key: str, position: int) -> Any:
+        """One null, or one scalar, stands for every combination."""
+        values = entry.get(key)
+        return (values[position] if values else None) if isinstance(values, list) else values
+
+    for position, labels in enumerate(itertools.product(*axes)):
+        params = dict(zip(names, map(unquoted, labels), strict=True))
+        case = Case(case_id(name, params), name, params, unit=unit)
+        case.benchmark = f"{name}({', '.join(labels)})" if labels else name
+        case.timer = (
+            "clock" if described.get("type", "time") == "time" and unit == SECONDS else None
+        )
+        value = column("result", position)
+        if not isinstance(value, int | float):
+            yield Measurement(case.ended("error", "it failed; asv keeps no error text"))
+        elif math.isnan(value):
+            yield Measurement(case.ended("skipped", "asv skipped it"))
+        else:
+            low, high = column("stats_q_25", position), column("stats_q_75", position)
+            case.noise = (high - low) / 1.349 / abs(value) if low and high and value else None
+            samples = column("samples", position)
+            yield Measurement(case, [samples if isinstance(samples, list) and samples else [value]])
+
+
+def _unit_by_name(name: str) -> str:
+    if re.match(r"(time|timeraw)_|Time[A-Z_]", name):
+        return SECONDS
+    return BYTES if re.match(r"(peak)?mem_|(Peak)?Mem[A-Z_]", name) else "unit"

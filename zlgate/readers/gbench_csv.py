@@ -1,0 +1,52 @@
+"""Google Benchmark's CSV, and rocThrust's variant of it."""
+
+import re
+from collections.abc import Iterator
+
+from zlgate.readers import gbench_rows
+from zlgate.readers.source import Results, Source
+
+_HEADER = re.compile(r'\s*"?name"?([,;\t])\s*"?iterations"?\1\s*"?(real|gpu)_time', re.IGNORECASE)
+_NUMBERS = {"iterations", "real_time", "gpu_time", "cpu_time", "util_bw", "gpu_noise"}
+_NUMBERS |= {"bytes_per_second", "global_mem_bw", "items_per_second", "elements_per_second"}
+
+
+def recognises(source: Source) -> bool:
+    return any(map(_HEADER.match, source.lines))
+
+
+def read(source: Source) -> Results:
+    return Results(gbench_rows.measurements(_rows(source)))
+
+
+def _rows(source: Source) -> Iterator[gbench_rows.Row]:
+    start, header = next(
+        (n, m) for n, line in enumerate(source.lines) if (m := _HEADER.match(line))
+    )
+    titles: list[str] = []
+    unnamed = 0
+    for line, cells in source.rows(start, header[1]):
+        row: gbench_rows.Row
+        if _HEADER.match(source.lines[line - 1]):
+            titles = [cell.lower() for cell in cells]
+            continue
+        if len(cells) < 5:  # a line of the log
+            continue
+        if cells[0]:
+            row = {title: cell for title, cell in zip(titles, cells, strict=False) if cell}
+            if len(cells) < titles.index("error_message") + 1 or any(cells[len(titles) :]):
+                raise source.error(line, f"{len(cells)} fields where the header has {len(titles)}")
+        else:  # rocThrust names no failed or skipped row, and leaves it a field short
+            unnamed += 1
+            *_, flag, message = ["", *filter(None, cells), ""][:3]
+            row = {"name": f"unnamed/{unnamed}", "error_occurred": flag, "error_message": message}
+        if row["name"].endswith(("_BigO", "_RMS")):
+            continue
+        flag = row.pop("error_occurred", "").lower()
+        row["error_occurred"] = flag == "true"
+        row["skipped"], row["skip_message"] = (
+            flag == "false" and "time_unit" not in row,
+            row.get("error_message"),
+        )
+        row["time_unit"] = row.get("time_unit", "ns").lower()
+        yield row | {key: source.number(row[key], line) for key in _NUMBERS & row.keys()}

@@ -1,0 +1,32 @@
+"""Google Benchmark's JSON, and rocThrust's variant of it."""
+
+from typing import Any
+
+from zlgate.model.origin import Origin, Runner
+from zlgate.readers import gbench_rows
+from zlgate.readers.source import Results, Source
+
+
+def _documents(source: Source) -> list[Any]:
+    return [
+        document
+        for document in source.having("benchmarks")
+        if not {"devices", "machine_info"} & document.keys()
+    ]
+
+
+def recognises(source: Source) -> bool:
+    return bool(_documents(source))
+
+
+def read(source: Source) -> Results:
+    documents = _documents(source)
+    context = documents[0].get("context", {})
+    peak = float(context.get("hdp_peak_global_mem_bus_bandwidth", 0))
+    known = {"host_name": "host", "library_version": "benchmark", "library_build_type": "build"}
+    origin = Origin(
+        runner=Runner(device=context.get("hdp_name", ""), backend="rocm" * ("hdp_name" in context)),
+        conditions={name: str(context[key]) for key, name in known.items() if key in context},
+    )
+    rows = (row for document in documents for row in document["benchmarks"])
+    return Results(gbench_rows.measurements(rows, peak if 0 < peak < 1e18 else None), origin)

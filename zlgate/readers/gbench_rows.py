@@ -1,0 +1,111 @@
+"""Google Benchmark's rows, which its JSON, CSV and console output all come down to."""
+
+import json
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from zlgate.model.case import Case, Measurement
+from zlgate.readers.names import slashed
+
+Row = dict[str, Any]
+"""With the keys of the JSON output, standard or rocThrust's."""
+
+UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+LABEL = "zlgate:"
+"""Starts a label that holds, as JSON, what these formats have no column for."""
+
+
+def measurements(rows: Iterable[Row], peak: float | None = None) -> list[Measurement]:
+    by_name: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if not row["name"].endswith(("_BigO", "_RMS")):
+            by_name[row["name"]].append(row)
+    groups: dict[str, tuple[list[Row], dict[str, Row]]] = defaultdict(lambda: ([], {}))
+    for name, own in by_name.items():
+        family, aggregate = _aggregate(name, own, by_name)
+        if aggregate:
+            groups[family][1][aggregate] = own[-1]
+        else:
+            groups[name][0].extend(own)
+    return [_measurement(name, *group, peak) for name, group in groups.items()]
+
+
+def _aggregate(name: str, own: list[Row], by_name: dict[str, list[Row]]) -> tuple[str, str | None]:
+    """The case that a row belongs to, and which aggregate it is. Old files tell only by suffix."""
+    family, _, suffix = name.rpartition("_")
+    if "run_type" in own[0]:
+        is_aggregate = own[0]["run_type"] == "aggregate"
+        return own[0].get("run_name", family), own[0].get("aggregate_name", suffix) * is_aggregate
+    if len(own) > 1 and suffix not in ("mean", "median", "stddev", "cv"):
+        return name, None
+    while family and f"{name}_mean" not in by_name:
+        if f"{family}_mean" in by_name and f"{family}_stddev" in by_name:
+            return family, name[len(family) + 1 :]
+        family = family.rpartition("_")[0]
+    return name, None
+
+
+def _measurement(
+    name: str, repetitions: list[Row], aggregates: dict[str, Row], peak: float | None
+) -> Measurement:
+    rows = repetitions or [aggregates[key] for key in ("median", "mean") if key in aggregates][:1]
+    case, labels = slashed(name), [_label(row) for row in rows]
+    if labels and "id" in labels[0]:
+        case = Case(labels[0]["id"], labels[0]["op"], labels[0]["params"])
+    for row in rows:
+        if row.get("error_occurred"):
+            return Measurement(case.ended("error", row.get("error_message") or "an error occurred"))
+    for row in rows:
+        if row.get("skipped"):
+            return Measurement(case.ended("skipped", row.get("skip_message") or "skipped"))
+    if not rows:
+        return Measurement(case.ended("error", "the file has neither its mean nor its median"))
+
+    times = [_seconds(row, "real_time" if "real_time" in row else "gpu_time") for row in rows]
+    first = rows[0]
+    case.bytes = _work(rows, times, "bytes_per_second", "global_mem_bw")
+    case.items = _work(rows, times, "items_per_second", "elements_per_second")
+    case.flops = _positive(labels[0].get("flops"))
+    case.iterations = _positive(first.get("iterations"))
+    case.memory_bytes = _positive(first.get("max_bytes_used") or labels[0].get("memory"))
+    case.noise = _positive(first.get("gpu_noise"))
+    if "cpu_time" in first:
+        case.cpu_seconds = _positive(statistics.median(_seconds(row, "cpu_time") for row in rows))
+    if not repetitions and "stddev" in aggregates and times[0] > 0:
+        spread = aggregates["stddev"]
+        case.noise = _positive(
+            _seconds(spread, "real_time" if "real_time" in spread else "gpu_time") / times[0]
+        )
+    rate, used = first.get("global_mem_bw") or first.get("bytes_per_second"), first.get("util_bw")
+    case.peak_bytes_per_second = peak or (_positive(100 * rate / used) if rate and used else None)
+    references = [[label["reference"]] for label in labels if "reference" in label]
+    return Measurement(case, [[time] for time in times], references)
+
+
+def _label(row: Row) -> dict[str, Any]:
+    label = row.get("label") or ""
+    return dict(json.loads(label.removeprefix(LABEL))) if label.startswith(LABEL) else {}
+
+
+def _seconds(row: Row, key: str) -> float:
+    return math.nan if row[key] is None else float(row[key]) * UNITS[row.get("time_unit") or "ns"]
+
+
+def _positive(value: Any) -> float | None:
+    return float(value) if value is not None and 0 < value < math.inf else None
+
+
+def _work(rows: list[Row], times: list[float], *keys: str) -> float | None:
+    """The amount for one call that gives the file's own rate back."""
+    key = next((key for key in keys if key in rows[0]), "")
+    rates = [rate for row in rows if (rate := _positive(row.get(key)))]
+    if len(rates) < len(rows):
+        return None
+    amounts = [rate * time for rate, time in zip(rates, times, strict=True)]
+    if math.isclose(min(amounts), max(amounts)):
+        return _positive(amounts[0])
+    # The library divides by CPU time unless told otherwise.
+    return _positive(statistics.median(rates) * statistics.median(times))

@@ -1,0 +1,93 @@
+"""NVBench's JSON, in its three layouts."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from zlgate.model.case import Case, Measurement, case_id
+from zlgate.model.origin import Origin, Runner
+from zlgate.readers.source import Results, Source
+
+# What the layouts before 1.0.0 call each tag.
+_TAGS = {
+    "Average GPU Time (Cold)": "nv/cold/time/gpu/mean",
+    "GPU Relative Standard Deviation (Cold)": "nv/cold/time/gpu/stdev/relative",
+    "Average CPU Time (Cold)": "nv/cold/time/cpu/mean",
+    "Number of Samples (Cold)": "nv/cold/sample_size",
+    "Average GPU Time (Batch)": "nv/batch/time/gpu/mean",
+    "Element Throughput": "nv/cold/bw/item_rate",
+    "Average Global Memory Throughput": "nv/cold/bw/global/bytes_per_second",
+    "Percent Peak Global Memory Throughput": "nv/cold/bw/global/utilization",
+}
+_TIMERS = {
+    "cold": "nv/cold/time/gpu",
+    "batch": "nv/batch/time/gpu",
+    "cpu_only": "nv/cpu_only/time/cpu",
+}
+
+
+def recognises(source: Source) -> bool:
+    return bool(source.having("devices", "benchmarks"))
+
+
+def read(source: Source) -> Results:
+    documents = source.having("devices", "benchmarks")
+    found = [
+        _measurement(benchmark["name"], name, state)
+        for document in documents
+        for benchmark in document["benchmarks"]
+        for name, state in _named(benchmark.get("states"), "name", "description")
+    ]
+    devices = " + ".join(dict.fromkeys(device["name"] for device in documents[0]["devices"] or []))
+    return Results(found, Origin(runner=Runner(device=devices, backend="cuda")))
+
+
+def _named(collection: Any, *keys: str) -> Iterator[tuple[str, Any]]:
+    """Of an object keyed by name, a list whose entries have one of `keys`, or null."""
+    if isinstance(collection, dict):
+        yield from collection.items()
+        return
+    for entry in collection or []:
+        yield next((entry[key] for key in keys if key in entry), ""), entry
+
+
+def _measurement(op: str, name: str, state: dict[str, Any]) -> Measurement:
+    # The name, unlike the axis values, has 2^24 and not 16777216. Both may hold spaces.
+    axes = ["Device", *(axis for axis, _ in _named(state.get("axis_values"), "name"))]
+    _, *parts = re.split(f"(?:^| )({'|'.join(map(re.escape, axes))})=", name)
+    params = dict(zip(parts[::2], parts[1::2], strict=True))
+    case = Case(case_id(op, params), op, params)
+    if state.get("is_skipped"):
+        reason = state.get("skip_reason") or "skipped"
+        crashed = reason.startswith("Unexpected error")
+        return Measurement(case.ended("error" if crashed else "skipped", reason))
+
+    values = _summaries(state.get("summaries"))
+    timer = next((name for name, tag in _TIMERS.items() if f"{tag}/mean" in values), None)
+    if timer is None:
+        return Measurement(case.ended("error", "NVBench gave no time for it"))
+    tag = _TIMERS[timer]
+    seconds = values.get(f"{tag}/median", values[f"{tag}/mean"])
+    rate = values.get(f"nv/{timer}/bw/global/bytes_per_second", 0)
+    used = values.get(f"nv/{timer}/bw/global/utilization")
+    case.timer, case.bytes = timer, rate * seconds or None
+    case.peak_bytes_per_second = rate / used if rate and used else None
+    case.items = values.get(f"nv/{timer}/bw/item_rate", 0) * seconds or None
+    case.noise = values.get(f"{tag}/stdev/relative")
+    case.cpu_seconds = values.get(f"nv/{timer}/time/cpu/mean")
+    case.iterations = values.get(f"nv/{timer}/sample_size")
+    return Measurement(case, [[seconds]])
+
+
+def _summaries(summaries: Any) -> dict[str, float]:
+    """By tag, with percentages as fractions."""
+    values = {}
+    for name, summary in _named(summaries, "tag", "name"):
+        tag, earliest = _TAGS.get(name, name), "values" in summary
+        fields = dict(_named(summary.get("values") or summary.get("data") or summary, "name"))
+        if tag.startswith("nv/") and "value" in fields:
+            value = fields["value"]["value"]
+            in_percent = earliest and tag.endswith(("relative", "utilization"))
+            values[tag] = math.nan if value is None else float(value) / (100 if in_percent else 1)
+    return values

@@ -1,0 +1,140 @@
+"""The tables of Triton's `perf_report`, saved as CSV or printed. Each line is a case."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from zlgate.model.case import NO_UNIT, Case, Measurement, case_id
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+from zlgate.readers.quantities import base_unit
+from zlgate.readers.source import Results, Source
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)|", re.IGNORECASE)
+_TITLED = re.compile(r"(.+?) ?\(((?:[^()]|\([^()]*\))*)\)")
+_INDEX = re.compile(r"\s*(\d+)\s")
+_OF_OTHER_TABLES = {"case", "seconds"}
+
+
+class _Table(NamedTuple):
+    op: str
+    titles: list[str]
+    rows: list[tuple[int, list[str]]]
+
+
+def recognises(source: Source) -> bool:
+    return bool(_tables(source))
+
+
+def read(source: Source) -> Results:
+    found = [each for table in _tables(source) for each in _measurements(table, source)]
+    lines = dict.fromkeys(each.case.params["line"] for each in found if each.case.unit == NO_UNIT)
+    warning = (
+        f"The file gives no unit for {', '.join(lines)}. Name it with `--unit`, such as GB/s or ms."
+    )
+    return Results(found, Origin(warnings=(warning,) * bool(lines)))
+
+
+def _tables(source: Source) -> list[_Table]:
+    return list(_printed(source)) or list(_saved(source))
+
+
+def _printed(source: Source) -> Iterator[_Table]:
+    """`name:`, then a pandas frame: columns flush right, after an index with no title."""
+    numbered = [(n, line.rstrip()) for n, line in enumerate(source.lines, 1) if line.strip()]
+    for at, (_, line) in enumerate(numbered[:-2]):
+        if not (line.endswith(":") and re.match(r"\s*0\s", numbered[at + 2][1])):
+            continue
+        header = numbered[at + 1][1]
+        following = (numbered[each] for each in range(at + 2, len(numbered)))
+        body = list(
+            takewhile(lambda row: _INDEX.match(row[1]) or row[1].lstrip()[:2] == "..", following)
+        )
+        body = [row for row in body if len(row[1]) == len(header) or ".." in row[1]]
+        if any(" ... " in f"{text} " for _, text in body):
+            raise source.error(numbered[at][0], "pandas has shortened this table. Use its CSV")
+        texts = [header, *(text for _, text in body)]
+        ends = [
+            end
+            for end in range(1, len(header) + 1)
+            if all(text[end - 1] != " " and text[end : end + 1] in ("", " ") for text in texts)
+        ]
+        cells = [[text[a:b].strip() for a, b in pairwise([0, *ends])] for text in texts]
+        rows = [
+            (n, [_INDEX.sub("", row[0], 1).strip(), *row[1:]])
+            for (n, _), row in zip(body, cells[1:], strict=True)
+        ]
+        if rows and len(ends) > 1:
+            yield _Table(line.strip()[:-1].strip() or "perf_report", cells[0], rows)
+
+
+def _saved(source: Source) -> Iterator[_Table]:
+    """The op is not the file's name, since OLD and NEW have different ones."""
+    for delimiter in ",;\t":
+        rows = [
+            (line, cells) for line, cells in source.rows(0, delimiter) if sum(map(bool, cells)) > 1
+        ]
+        if len(rows) < 2:
+            continue
+        titles, body = rows[0][1], rows[1:]
+        named = all(titles) and not _OF_OTHER_TABLES & {title.lower() for title in titles}
+        marked = source.hints.format or source.hints.unit or _TITLED.fullmatch(titles[-1])
+        fits = len(body[0][1]) == len(titles) and not _NUMBER.fullmatch(titles[0])
+        if named and fits and (marked or all(map(_NUMBER.fullmatch, body[0][1]))):
+            yield _Table("perf_report", titles, body)
+            return
+
+
+def _measurements(table: _Table, source: Source) -> Iterator[Measurement]:
+    units = [(m := _TITLED.fullmatch(title)) and base_unit(m[2]) for title in table.titles]
+    for line, cells in table.rows:
+        if len(cells) != len(table.titles):
+            raise source.error(
+                line, f"{len(cells)} fields where the header has {len(table.titles)}"
+            )
+    axes = _axes(table, [bool(unit) for unit in units], source)
+    given = source.hints.unit
+    if given and not base_unit(given):
+        raise ZlgateError(f"--unit {given!r} is no time or rate. Give ms, us, GB/s, TFLOPS or such")
+    for line, cells in table.rows:
+        place = {
+            table.titles[at]: re.sub(r"(?<=\d)\.0+$|(\.\d*[1-9])0+$", r"\1", cells[at])
+            for at in axes
+        }
+        for at, title in enumerate(table.titles):
+            if at in axes or title == "Diff":
+                continue
+            unit, factor = units[at] or base_unit(given or "") or (NO_UNIT, 1.0)
+            params = place | {"line": _TITLED.sub(r"\1", title) if units[at] else title}
+            case = Case(case_id(table.op, params), table.op, params, unit=unit)
+            yield Measurement(case, [[factor * source.number(cells[at] or "nan", line)]])
+
+
+def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
+    """The x columns. They come first, but nothing marks where they end."""
+    lower = [title.lower() for title in table.titles]
+    if names := source.hints.x:
+        if absent := [name for name in names if name.lower() not in lower]:
+            raise ZlgateError(
+                f"--x {absent[0]}: {source.path} has the columns {', '.join(table.titles)}"
+            )
+        return [lower.index(name.lower()) for name in names]
+    if any(has_unit[1:]):
+        return list(range(has_unit.index(True, 1)))
+    columns = list(zip(*(cells for _, cells in table.rows), strict=True))
+    count = 1 + max(
+        (at for at, c in enumerate(columns) if not all(map(_NUMBER.fullmatch, c))), default=0
+    )
+    if count == len(columns) or (
+        count < len(columns) - 1 and any(map(_is_whole, columns[count:-1]))
+    ):
+        raise ZlgateError(
+            f"{source.path} does not say which of {', '.join(table.titles)} are x values, nor the "
+            "unit of the others. Name them with --x (as in --x M,N,K) and --unit"
+        )
+    return list(range(count))
+
+
+def _is_whole(column: tuple[str, ...]) -> bool:
+    return all(re.fullmatch(r"-?\d+(\.0*)?", cell) for cell in column)

@@ -1,0 +1,77 @@
+"""Choosing a reader by a file's content."""
+
+import csv
+from dataclasses import replace
+from importlib import import_module
+
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+from zlgate.model.run import Run
+from zlgate.readers.pairing import paired
+from zlgate.readers.registry import ALIASES, READERS
+from zlgate.readers.source import Results, Source
+
+_MALFORMED = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    csv.Error,
+)
+
+
+def read_source(source: Source) -> Run:
+    forced = source.hints.format and ALIASES.get(source.hints.format, source.hints.format)
+    if forced and forced not in READERS:
+        raise ZlgateError(f"unknown format {forced!r}. The formats are {', '.join(READERS)}")
+    for name, module in _candidates(source, forced):
+        reader = import_module(f"zlgate.readers.{module}")
+        try:
+            if reader.recognises(source):
+                return _run(source, name, reader.read(source))
+        except _MALFORMED as error:
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+            raise ZlgateError(f"{source.path} is not a valid {name} file: {reason}") from error
+    first = source.log.lstrip()[:80].partition("\n")[0].strip()
+    what = f"no {forced} results" if forced else "no results in a format that zlgate reads"
+    raise ZlgateError(
+        f"{source.path} has {what}, and no header with the columns `case` and `seconds`; "
+        + (f"it begins {first!r}" if first else "it is empty")
+    )
+
+
+def _candidates(source: Source, forced: str | None) -> list[tuple[str, str]]:
+    """In an order that spares a large JSON or plain file from being searched line by line."""
+    found = [
+        (name, module) for name in ([forced] if forced else READERS) for module in READERS[name]
+    ]
+    first_line = source.text[:2000].lstrip().partition("\n")[0].lower()
+    if first_line.startswith("{"):
+        return sorted(found, key=lambda each: each[1].endswith(("_csv", "_console")))
+    return sorted(found, key=lambda each: each[0] != "plain") if "seconds" in first_line else found
+
+
+def _run(source: Source, name: str, results: Results) -> Run:
+    origin = replace(results.origin or Origin(), harness=name, file=source.path.name)
+    run = Run.of(origin, results.measurements)
+    _check_texts(run)
+    if not (reference := source.hints.reference):
+        return run
+    if (measurements := paired(list(run.measurements()), reference)) is None:
+        example = f", such as {run.cases[0].id}" if run.cases else ""
+        raise ZlgateError(
+            f"--reference {reference!r} is in the name of no case of {source.path}{example}"
+        )
+    return Run.of(origin, measurements)
+
+
+def _check_texts(run: Run) -> None:
+    """JSON can hold a null, a number or half a character where a name belongs."""
+    origin, table = run.origin, run.table
+    facts = [*vars(origin.runner).values(), *origin.conditions.values(), *origin.warnings]
+    "".join([*facts, origin.commit or "", *(op for op, _ in origin.empty_tables)]).encode()
+    names = table["id"], table["op"], table["unit"], table["params"].combine_chunks().items
+    if any(column.null_count for column in names):
+        raise ValueError("a name or a parameter is null")

@@ -1,0 +1,100 @@
+"""What a reader is given, and what it gives."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zlgate.model.case import Measurement
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# As GitHub Actions, GitLab and Jenkins stamp each line of a log.
+_TIMESTAMP = re.compile(
+    r"^(?:[^\t\n]*\t[^\t\n]*\t)?\ufeff?"
+    r"\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?: \d\d[OE]\+?)?(?: |$)"
+    r"|^\[\d\d:\d\d:\d\d\] ",
+    re.MULTILINE,
+)
+_DOCUMENT = re.compile(r'^\s*\{\s*["}]', re.MULTILINE)
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a user can say of a file that the file does not say itself."""
+
+    format: str | None = None
+    unit: str | None = None
+    x: tuple[str, ...] = ()
+    reference: str | None = None
+
+
+class Results(NamedTuple):
+    measurements: list[Measurement]
+    origin: Origin | None = None
+
+
+@dataclass
+class Source:
+    path: Path
+    text: str
+    hints: Hints = field(default_factory=Hints)
+
+    @cached_property
+    def log(self) -> str:
+        """The text without colour codes, time stamps and carriage returns."""
+        text = self.text.replace("\r\n", "\n").replace("\r", "\n")
+        return _TIMESTAMP.sub("", _COLOUR.sub("", text))
+
+    @property
+    def is_log(self) -> bool:
+        return "\x1b" in self.text or _TIMESTAMP.match(self.text) is not None
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.log.split("\n")
+
+    @cached_property
+    def documents(self) -> list[Any]:
+        """The JSON objects that start a line, with whatever a log has around them."""
+        text = self.text if self.text.lstrip().startswith("{") else self.log
+        found, position = [], 0
+        while start := _DOCUMENT.search(text, position):
+            try:
+                document, position = _DECODER.raw_decode(text, text.index("{", start.start()))
+                found.append(document)
+            except (ValueError, RecursionError) as error:
+                if text[: start.start()].strip() and "\n" not in start[0].strip():
+                    position = start.end()  # a line of a log or a table, which only looks so
+                    continue
+                cut = not text.rstrip().endswith("}")
+                hint = ". It ends early, as when the benchmark crashed" * cut
+                raise ZlgateError(f"{self.path} is not valid JSON: {error}{hint}") from error
+        return found
+
+    def having(self, *keys: str) -> list[Any]:
+        return [document for document in self.documents if all(key in document for key in keys)]
+
+    def rows(self, start: int = 0, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
+        """The line number and the cells of each line from `start` on that is not blank."""
+        for number, line in enumerate(self.lines[start:], start + 1):
+            cells = next(
+                csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), []
+            )
+            if any(cells := [cell.strip() for cell in cells]):
+                yield number, cells
+
+    def number(self, text: str, line: int) -> float:
+        try:
+            return float(re.sub(r"(?i)\(ind\)$", "", text))
+        except ValueError:
+            raise self.error(line, f"{text[:40]!r} is not a number with a decimal point") from None
+
+    def error(self, line: int, reason: str) -> ZlgateError:
+        return ZlgateError(f"{self.path}, line {line}: {reason}")

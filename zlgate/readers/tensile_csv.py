@@ -1,0 +1,50 @@
+"""Tensile's results CSV: a row for each problem size, and a column of GFLOP/s for each solution."""
+
+import re
+from collections import Counter
+
+from zlgate.model.case import Case, Measurement, case_id
+from zlgate.readers.source import Results, Source
+
+_HEADER = re.compile(r'\s*"?GFlops(PerCU)?"?([,;\t])\s*"?SizeI', re.IGNORECASE)
+_NO_SOLUTION = re.compile(r"(?i)winner|tilespercu$|totalgranularity$|$")
+
+
+def recognises(source: Source) -> bool:
+    return any(map(_HEADER.match, source.lines))
+
+
+def read(source: Source) -> Results:
+    start, header = next(
+        (n, m) for n, line in enumerate(source.lines) if (m := _HEADER.match(line))
+    )
+    (_, titles), *body = source.rows(start, header[2])
+    body = [(line, cells) for line, cells in body if cells[0].isdigit()]
+    lower = [title.lower() for title in titles]
+    total = lower.index("totalflops")
+    extents = [at for at, title in enumerate(lower[:total]) if title.startswith("size")]
+    solutions = [at for at in range(total + 1, len(titles)) if not _NO_SOLUTION.match(titles[at])]
+    sizes = Counter(tuple(cells[: len(extents) + 1][1:]) for _, cells in body)
+    found = []
+    for line, cells in body:
+        if len(cells) <= max(solutions):
+            raise source.error(line, f"{len(cells)} fields where the header has {len(titles)}")
+        size = tuple(cells[at] for at in extents)
+        problem = {"size": f"({','.join(size)})"}
+        if sizes[size] > 1:  # then their strides tell them apart
+            problem |= {titles[at]: cells[at] for at in range(max(extents) + 1, total)}
+        for at in solutions:
+            params = problem | {"solution": titles[at]}
+            case = Case(case_id("tensile", params), "tensile", params)
+            flops, speed = source.number(cells[total], line), source.number(cells[at], line)
+            if speed == 0:
+                found.append(Measurement(case.ended("skipped", "Tensile skipped the solution")))
+            elif not speed > 0:
+                found.append(
+                    Measurement(case.ended("wrong", "Tensile marked the solution invalid"))
+                )
+            else:
+                # Speeds for each compute unit give no time, but gate just the same.
+                case.unit, case.flops = ("GFLOP/s a CU", None) if header[1] else (case.unit, flops)
+                found.append(Measurement(case, [[speed if header[1] else flops / speed / 1e9]]))
+    return Results(found)

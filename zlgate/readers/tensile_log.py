@@ -1,0 +1,52 @@
+"""The log of Tensile's client. A case is a problem size and a solution."""
+
+import re
+
+from zlgate.model.case import Case, Measurement, case_id
+from zlgate.readers.source import Results, Source
+
+_HEADER = re.compile(r"problem-progress\W+solution-progress", re.IGNORECASE)
+_PROGRESS = re.compile(r"\d+/\d+")
+
+
+def recognises(source: Source) -> bool:
+    return bool(_HEADER.search(source.text))
+
+
+def read(source: Source) -> Results:
+    titles: list[str] = []
+    rows = []
+    for line, cells in source.rows():
+        if _HEADER.search(",".join(cells)):
+            titles, part = [cell.lower() for cell in cells], line
+        elif titles and len(cells) > 3 and _PROGRESS.fullmatch(cells[2]):
+            rows.append((line, (part, cells[1]), dict(zip(titles, cells, strict=False))))
+    # The row of a skipped solution stops before it names its problem.
+    problems = {key: row for _, key, row in rows if row.get("problem-sizes")}
+    found = []
+    for line, key, row in rows:
+        problem = problems.get(key, {"operation": "tensile", "problem-sizes": key[1]})
+        skipped = row["operation"].startswith("Solution Skipped")
+        if not (skipped or "time-us" in row):
+            raise source.error(line, "the row ends before its time")
+        solution = row["operation"].rpartition(": ")[2] if skipped else row["solution"]
+        params = {"size": problem["problem-sizes"], "solution": solution}
+        case = Case(case_id(problem["operation"], params), problem["operation"], params)
+        if skipped:
+            found.append(Measurement(case.ended("skipped", row["operation"].rpartition(": ")[0])))
+        else:
+            found.append(_measurement(case, row, source, line))
+    return Results(found)
+
+
+def _measurement(case: Case, row: dict[str, str], source: Source, line: int) -> Measurement:
+    validation = row["validation"].upper()
+    if validation.startswith(("FAILED", "INVALID")):
+        return Measurement(case.ended("wrong", f"validation: {validation}"))
+    if validation not in ("PASSED", "NO_CHECK"):  # the solution does not apply to the problem
+        return Measurement(case.ended("skipped", validation))
+    seconds = source.number(row["time-us"], line) / 1e6
+    speed = row.get("gflops")
+    case.checked = validation == "PASSED"
+    case.flops = source.number(speed, line) * 1e9 * seconds if speed else None
+    return Measurement(case, [[seconds]])
