@@ -104,17 +104,14 @@ def evaluate(requests, *, has_ops: bool) -> tuple[int, dict[str, Counter]]:
     return trials, totals
 
 
-def sources(traces: Path | None, rng, scale: float):
-    def count(full):
-        return max(1, round(full * scale))
-
+def sources(traces: Path | None):
+    """Each one's title, number of pull requests, and the function that draws them."""
     if traces:
-        replay = partial(worlds.replay, rng=rng)
-        yield "CUDA.jl", replay(traces / "cudajl.parquet", count(1080), level_steps=True)
-        yield "CPU trace", replay(traces / "cpu.parquet", count(676), level_steps=False)
-    yield "Simulated, 500 cases", worlds.simulate(500, count(1000), rng)
-    yield "Simulated, 500 cases, one base run", worlds.simulate(500, count(500), rng, runs=1)
-    yield "Simulated, 5,000 cases", worlds.simulate(5000, count(200), rng)
+        yield "CUDA.jl", 1080, partial(worlds.replay, traces / "cudajl.parquet", level_steps=True)
+        yield "CPU trace", 338, partial(worlds.replay, traces / "cpu.parquet", level_steps=False)
+    yield "Simulated, 500 cases", 500, partial(worlds.simulate, 500)
+    yield "Simulated, 500 cases, one base run", 200, partial(worlds.simulate, 500, runs=1)
+    yield "Simulated, 5,000 cases", 100, partial(worlds.simulate, 5000)
 
 
 def main() -> None:
@@ -123,12 +120,12 @@ def main() -> None:
     parser.add_argument("--traces", type=Path, default=data and Path(data, "traces"))
     parser.add_argument("--only", default="", help="the data whose title holds this text")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the usual trials")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=50)
     options = parser.parse_args()
-    rng = np.random.default_rng(options.seed)
-    for title, requests in sources(options.traces, rng, options.scale):
+    for title, count, draw in sources(options.traces):
         if options.only not in title:
             continue
+        requests = draw(max(1, round(count * options.scale)), np.random.default_rng(options.seed))
         trials, totals = evaluate(requests, has_ops=title.startswith("Simulated"))
         columns = [column for column in COLUMNS if column in totals["zlgate"]]
         print(f"\n**{title}**, {trials:,} pull requests\n")

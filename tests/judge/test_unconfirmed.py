@@ -17,6 +17,10 @@ def test_only_a_large_slowdown_fails_unconfirmed(head, expected):
     assert change([100, 100.5, 99.5, 100, 100.2], head) == expected
 
 
+def test_exactly_the_allowed_slowdown_is_allowed():
+    assert change([100], 110) == "unsure"
+
+
 def test_a_case_with_two_modes_may_land_on_either():
     assert change([100, 115, 100, 100, 115, 100, 115, 100, 100], 116) == "unchanged"
 

@@ -77,6 +77,7 @@ def test_ragged_quantiles_are_numpys(rows, fraction):
         (("seconds", 93.1e-6, 110e-6), "93.1 → 110.0 µs"),
         (("seconds", 2e-3, None), "2.00 ms → N/A"),
         (("×", 0.99999, 2.041), "1.00 → 2.04×"),
+        (("seconds", 1.0, 1e-9), "1.00 s → 1.00 ns"),
         (("bytes", 3 << 20), "3.00 MiB"),
         (("unit", 0, 24), "0 → 24"),
     ],

@@ -9,10 +9,8 @@ from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import Case
 from zlgate.model.metrics import Metrics, metrics_of
-from zlgate.model.verdict import CaseVerdict, Change
+from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change
 
-ALREADY_FAILED = "already failed on the base"
-NOT_REACHED = "the run ended before it"
 _WIDEST = 700  # a larger logarithm overflows
 
 
@@ -121,7 +119,7 @@ def _waiver(
     if head is None and not head_complete:
         return NOT_REACHED
     if limits.accepted and not broken:
-        return f"accepted: {limits.accepted}"
+        return f"{ACCEPTED}: {limits.accepted}"
     if limits.action != "fail":
         rule = limits.set_by.get("action")
         who = f'the rule "{rule}"' if rule else "the policy"

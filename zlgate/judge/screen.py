@@ -76,7 +76,7 @@ class Screen:
 
     @cached_property
     def flagrant(self) -> Flags:
-        return self.shift > self.unconfirmed_limit
+        return self.shift > self.unconfirmed_limit + 1e-9  # exactly at the limit is allowed
 
     @cached_property
     def log_odds(self) -> Floats:

@@ -73,6 +73,8 @@ class Run:
         for index, fault in _faults(cases, kernel, reference):
             if cases[index].state == "ok":
                 cases[index] = cases[index].ended("error", fault)
+        for values in (kernel.by_round.values, reference.by_round.values):
+            values[np.isinf(values)] = np.nan  # which, unlike infinity, summarises in silence
         columns = {name: [getattr(case, name) for case in cases] for name in CASE_SCHEMA.names}
         for name in _AMOUNTS:  # files say 0, -1 or NaN for an amount that they do not know
             least = -1 if name == "memory_bytes" else 0

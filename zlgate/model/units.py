@@ -24,6 +24,8 @@ def figure(unit: str, *values: float | None) -> str:
     known = [abs(value) for value in values if value is not None]
     if not known:
         return "N/A"
+    if unit in _PREFIXES and max(known) > 1000 * min(known) > 0:
+        return " → ".join(figure(unit, value) for value in values)
     size, symbol = 1.0, "" if unit in ("unit", NO_UNIT) else unit  # "unit" is asv's word for none
     for size, symbol in _PREFIXES.get(unit, ()):  # noqa: B007
         if min(known) >= size:

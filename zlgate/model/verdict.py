@@ -10,6 +10,11 @@ from zlgate.model.predicate import Predicate
 
 SCHEMA_VERSION = 1
 
+# Waivers.
+ACCEPTED = "accepted"
+ALREADY_FAILED = "already failed on the base"
+NOT_REACHED = "the run ended before it"
+
 Status = Literal["SUCCESS", "FAILED", "SKIPPED"]
 Outcome = Literal["pass", "fail", "inconclusive"]
 Change = Literal["regressed", "improved", "unchanged", "unsure", "new", "missing", "broken"]

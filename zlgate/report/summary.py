@@ -8,13 +8,21 @@ from collections import Counter, defaultdict
 from zlgate.model.origin import DEFAULT_RUNNER
 from zlgate.model.predicate import Predicate
 from zlgate.model.units import count
-from zlgate.model.verdict import CaseVerdict, Comparison, Verdict
+from zlgate.model.verdict import (
+    ACCEPTED,
+    ALREADY_FAILED,
+    NOT_REACHED,
+    CaseVerdict,
+    Comparison,
+    Verdict,
+)
 from zlgate.report.folding import constants, spell, what_sets_apart
 from zlgate.report.tables import Row, Table
 from zlgate.report.text import Cell, Code, Prose, joined
 
 WORDS = {"pass": "SUCCESS", "fail": "FAILED", "inconclusive": "INCONCLUSIVE"}
 _BY_SEVERITY = ("broken", "missing", "regressed", "unsure", "improved", "new", "unchanged")
+_WAIVED = {ACCEPTED: "accepted", ALREADY_FAILED: "already failing", NOT_REACHED: "not reached"}
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
 
@@ -36,6 +44,7 @@ def tally(cases: list[CaseVerdict]) -> list[str]:
         "broken",
         "missing",
         "past a limit",
+        *_WAIVED.values(),
         "waived",
         *_BY_SEVERITY[3:6],
         "skipped",
@@ -46,7 +55,7 @@ def tally(cases: list[CaseVerdict]) -> list[str]:
 def _kind(case: CaseVerdict) -> str:
     if case.status == "FAILED":
         if case.waiver is not None:
-            return "waived"
+            return _WAIVED.get(case.waiver.partition(":")[0], "waived")
         return case.change if case.change in _BY_SEVERITY[:3] else "past a limit"
     return "skipped" if case.status == "SKIPPED" else case.change
 
