@@ -236,3 +236,25 @@ def test_a_reference_may_be_a_word_a_parameter_or_an_op(read, names):
     assert column(read(document, reference="cub"), "speedup") == pytest.approx([1.5])
     with pytest.raises(zlgate.ZlgateError, match="in the name of no case"):
         read(document, reference="torch")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Triton (GB/s),size\n6,4096\n",
+        "size,Triton (GB/s),\n4.096E+03,6,\n",
+        "size;Triton (GB/s)\n4096.0;6",
+    ],
+)
+def test_a_perf_report_survives_a_spreadsheet(read, text):
+    assert by_id(read(text).to_dict())["perf_report[line=Triton,size=4096]"]["value"] == 6e9
+
+
+def test_tensiles_sizes_survive_a_spreadsheet(read):
+    run = read('"GFlops"," SizeI"," SizeJ"," TotalFlops"," s0"\n0.0,2.048E+03,8.0,4e9,2\n')
+    assert by_id(run.to_dict())["tensile[size=(2048,8),solution=s0]"]["seconds"] == 2
+
+
+def test_a_csv_row_without_its_time_unit_is_refused(read):
+    with pytest.raises(zlgate.ZlgateError, match="line 2: the time_unit"):
+        read("name,iterations,real_time,cpu_time,time_unit,error_message\nf,1,2,2,,\n")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from zlgate.readers import gbench_rows
 from zlgate.readers.source import Results, Source
 
-_HEADER = re.compile(r'\s*"?name"?([,;\t])\s*"?iterations"?\1\s*"?(real|gpu)_time', re.IGNORECASE)
+_HEADER = re.compile(r'(?i)[ "]*name[ "]*([,;\t])[ "]*iterations[ "]*\1[ "]*(real|gpu)_time')
 _NUMBERS = {"iterations", "real_time", "gpu_time", "cpu_time", "util_bw", "gpu_noise"}
 _NUMBERS |= {"bytes_per_second", "global_mem_bw", "items_per_second", "elements_per_second"}
 
@@ -48,5 +48,7 @@ def _rows(source: Source) -> Iterator[gbench_rows.Row]:
             flag == "false" and "time_unit" not in row,
             row.get("error_message"),
         )
-        row["time_unit"] = row.get("time_unit", "ns").lower()
+        row["time_unit"] = unit = row.get("time_unit", "").lower()
+        if not (flag or unit in gbench_rows.UNITS or row["name"].endswith("_cv")):
+            raise source.error(line, f"the time_unit is {unit!r}, not ns, us, ms or s")
         yield row | {key: source.number(row[key], line) for key in _NUMBERS & row.keys()}

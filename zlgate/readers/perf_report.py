@@ -77,9 +77,10 @@ def _saved(source: Source) -> Iterator[_Table]:
         ]
         if len(rows) < 2:
             continue
-        titles, body = rows[0][1], rows[1:]
+        width = max(at for at, title in enumerate(rows[0][1], 1) if title)
+        (_, titles), *body = ((n, c if any(c[width:]) else c[:width]) for n, c in rows)
         named = all(titles) and not _OF_OTHER_TABLES & {title.lower() for title in titles}
-        marked = source.hints.format or source.hints.unit or _TITLED.fullmatch(titles[-1])
+        marked = source.hints.format or source.hints.unit or any(map(_TITLED.fullmatch, titles))
         fits = len(body[0][1]) == len(titles) and not _NUMBER.fullmatch(titles[0])
         if named and fits and (marked or all(map(_NUMBER.fullmatch, body[0][1]))):
             yield _Table("perf_report", titles, body)
@@ -98,10 +99,7 @@ def _measurements(table: _Table, source: Source) -> Iterator[Measurement]:
     if given and not base_unit(given):
         raise ZlgateError(f"--unit {given!r} is no time or rate. Give ms, us, GB/s, TFLOPS or such")
     for line, cells in table.rows:
-        place = {
-            table.titles[at]: re.sub(r"(?<=\d)\.0+$|(\.\d*[1-9])0+$", r"\1", cells[at])
-            for at in axes
-        }
+        place = {table.titles[at]: _plain(cells[at]) for at in axes}
         for at, title in enumerate(table.titles):
             if at in axes or title == "Diff":
                 continue
@@ -121,7 +119,7 @@ def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
             )
         return [lower.index(name.lower()) for name in names]
     if any(has_unit[1:]):
-        return list(range(has_unit.index(True, 1)))
+        return [at for at in range(len(lower)) if not has_unit[at]] or [0]
     columns = list(zip(*(cells for _, cells in table.rows), strict=True))
     count = 1 + max(
         (at for at, c in enumerate(columns) if not all(map(_NUMBER.fullmatch, c))), default=0
@@ -138,3 +136,8 @@ def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
 
 def _is_whole(column: tuple[str, ...]) -> bool:
     return all(re.fullmatch(r"-?\d+(\.0*)?", cell) for cell in column)
+
+
+def _plain(cell: str) -> str:
+    """An x value, the same whether it was written 4096, 4096.000000 or 4.096e+03."""
+    return f"{float(cell):.15g}" if cell and _NUMBER.fullmatch(cell) else cell

@@ -49,7 +49,7 @@ class Source:
     @cached_property
     def log(self) -> str:
         """The text without colour codes, time stamps and carriage returns."""
-        text = self.text.replace("\r\n", "\n").replace("\r", "\n")
+        text = self.text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
         return _TIMESTAMP.sub("", _COLOUR.sub("", text))
 
     @property

@@ -6,7 +6,7 @@ from collections import Counter
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.readers.source import Results, Source
 
-_HEADER = re.compile(r'\s*"?GFlops(PerCU)?"?([,;\t])\s*"?SizeI', re.IGNORECASE)
+_HEADER = re.compile(r'[ "]*GFlops(PerCU)?[ "]*([,;\t])[ "]*SizeI', re.IGNORECASE)
 _NO_SOLUTION = re.compile(r"(?i)winner|tilespercu$|totalgranularity$|$")
 
 
@@ -19,18 +19,18 @@ def read(source: Source) -> Results:
         (n, m) for n, line in enumerate(source.lines) if (m := _HEADER.match(line))
     )
     (_, titles), *body = source.rows(start, header[2])
-    body = [(line, cells) for line, cells in body if cells[0].isdigit()]
+    body = [(line, cells) for line, cells in body if len(cells) > 3 and cells != titles]
     lower = [title.lower() for title in titles]
     total = lower.index("totalflops")
     extents = [at for at, title in enumerate(lower[:total]) if title.startswith("size")]
     solutions = [at for at in range(total + 1, len(titles)) if not _NO_SOLUTION.match(titles[at])]
-    sizes = Counter(tuple(cells[: len(extents) + 1][1:]) for _, cells in body)
+    sizes = Counter(_size(cells[1:][: len(extents)], source, line) for line, cells in body)
     found = []
     for line, cells in body:
         if len(cells) <= max(solutions):
             raise source.error(line, f"{len(cells)} fields where the header has {len(titles)}")
-        size = tuple(cells[at] for at in extents)
-        problem = {"size": f"({','.join(size)})"}
+        size = _size(cells[1:][: len(extents)], source, line)
+        problem = {"size": size}
         if sizes[size] > 1:  # then their strides tell them apart
             problem |= {titles[at]: cells[at] for at in range(max(extents) + 1, total)}
         for at in solutions:
@@ -48,3 +48,7 @@ def read(source: Source) -> Results:
                 case.unit, case.flops = ("GFLOP/s a CU", None) if header[1] else (case.unit, flops)
                 found.append(Measurement(case, [[speed if header[1] else flops / speed / 1e9]]))
     return Results(found)
+
+
+def _size(extents: list[str], source: Source, line: int) -> str:
+    return f"({','.join(str(int(source.number(extent, line))) for extent in extents)})"
