@@ -217,6 +217,12 @@ def test_trial_runs_stay_out_of_the_history_and_forkserver_is_refused(project):
     assert stored_runs(repo) == []
 
 
+def test_a_kernel_also_runs_in_asvs_own_environments(project):
+    repo = project({"bench/faults.py": FAULTS})
+    repo.asv("run", "--python=same", "--bench", "fine", expect=0)
+    repo.asv("run", "--python=same", "--bench", "wrong", expect=2)
+
+
 def test_asvs_filters_are_recorded_as_such(project):
     repo = project(COSTED)
     repo.asv("run", expect=0)
@@ -257,6 +263,7 @@ def test_the_working_tree_cannot_shadow_the_commit(project):
 
 BUILD = """
     import pathlib, sys, zipfile
+    pathlib.Path("generated.c").touch()
     with zipfile.ZipFile(f"{sys.argv[1]}/built-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("lib.py", f"COST = {pathlib.Path('cost.txt').read_text()}")
         metadata = "Metadata-Version: 2.1\\nName: built\\nVersion: 1\\nRequires-Dist: absent"
@@ -275,6 +282,7 @@ def test_a_project_with_a_build_command_is_built_and_installed(project):
     )
     repo.commit()
     repo.asv("run", expect=0)
+    assert not repo.json("run", expect=0)["dirty"]
     repo.write({"cost.txt": "6"})
     assert repo.json("show", "HEAD")["cases"][0]["value"] == 4
     assert repo.json("run", expect=0)["cases"][0]["value"] == 6

@@ -69,7 +69,7 @@ class Kernel(ABC):
         names = getattr(self, "param_names", [])
         named = dict(zip(reversed(names), reversed(params), strict=False))
         case, rounds, _ = measure_kernel(
-            self, Case(self.op, self.op), params, named, current_gpu()
+            self, Case(self.op, self.op), params, named, current_gpu(), graphs=False
         )[0]
         if case.failed:
             raise ZlgateError(case.message)

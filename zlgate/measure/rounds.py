@@ -108,17 +108,17 @@ def record(
             how = "--bench matches no case of" if bench.suite.cases else "there is no benchmark in"
             raise ZlgateError(f"{how} {project.suite}")
         journal = Journal(project.root, history, origin)
-        complete = False
+        complete, as_built = False, None if commit else repository.edits()
         try:
             for measurement in _all_rounds(bench, cases, rounds, say):
                 journal.add(measurement)
             complete = True
         finally:
             warnings = bench.session.warnings
-            if commit is None and repository.edits() != edits:
+            if commit is None and repository.edits() != as_built:
                 # Each round imports the files anew, so the rounds are of no one state.
                 warnings += ("The working tree changed while it was being measured.",)
-                origin = replace(origin, kind="dirty", tag=repository.edits() or edits)
+                origin = replace(origin, kind="dirty", tag=repository.edits() or as_built)
             run = journal.finish(replace(origin, complete=complete, warnings=warnings))
     return run
 

@@ -101,6 +101,8 @@ def _positive(value: Any) -> float | None:
 def _work(rows: list[Row], times: list[float], *keys: str) -> float | None:
     """The amount for one call that gives the file's own rate back."""
     key = next((key for key in keys if key in rows[0]), "")
+    if not key:
+        return None
     rates = [rate for row in rows if (rate := _positive(row.get(key)))]
     if len(rates) < len(rows):
         return None

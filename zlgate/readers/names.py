@@ -7,7 +7,8 @@ from functools import lru_cache
 from zlgate.model.case import Case, parse_params
 
 _BRACKETED = re.compile(r"([^\[\]]+)\[(.*)\]", re.DOTALL)
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|<<|.""", re.DOTALL)
+_TOKEN = re.compile(r"""[^"'()\[\]{}<>,/]+|"(?:[^"\\]|\\.)*"|'[^']*'|<<|.""", re.DOTALL)
+_DEPTHS = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 _HOW_IT_RAN = re.compile(
     r"(manual|real|process)_time$|(min_time|min_warmup_time|iterations|repeats):"
 )
@@ -16,12 +17,13 @@ _TEMPLATE = re.compile(r"([^<]+)<(.+)>", re.DOTALL)
 
 
 def split_outside(text: str, separator: str) -> list[str]:
-    """At each `separator` that is in no bracket and no string."""
+    """At each `separator`, a comma or a slash, that is in no bracket and no string."""
     if not re.search(r"""[(\[{<"']""", text):
         return [part.strip() for part in text.split(separator)]
     parts, depth = [""], 0
     for token in _TOKEN.findall(text):
-        depth = max(0, depth + (token in ("(", "[", "{", "<")) - (token in (")", "]", "}", ">")))
+        if token in _DEPTHS:
+            depth = max(0, depth + _DEPTHS[token])
         if token == separator and not depth:
             parts.append("")
         else:

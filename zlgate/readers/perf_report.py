@@ -118,7 +118,7 @@ def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
                 f"--x {absent[0]}: {source.path} has the columns {', '.join(table.titles)}"
             )
         return [lower.index(name.lower()) for name in names]
-    if any(has_unit[1:]):
+    if any(has_unit):
         return [at for at in range(len(lower)) if not has_unit[at]] or [0]
     columns = list(zip(*(cells for _, cells in table.rows), strict=True))
     count = 1 + max(

@@ -91,12 +91,15 @@ def test_a_kernel_that_waits_for_the_device_cannot_be_a_graph():
         measure(Waiting(timing="graph"))
 
 
-def test_a_launch_that_escapes_the_capture_is_not_timed_as_nothing():
+@pytest.mark.parametrize("captured", [lambda out: None, lambda out: out.fill(0)])
+def test_a_launch_that_escapes_the_capture_is_not_timed_as_nothing(captured):
     class OwnStream(Doubling):
         def kernel(self, x):
-            return 2 * x
+            out = np.empty_like(x)
+            self.gpu.launch("memset", 1e-6, x, lambda: captured(out))
+            return np.multiply(x, 2, out=out)
 
-    with pytest.raises(NoGraph, match="unwritten"):
+    with pytest.raises(NoGraph, match="plain call"):
         measure(OwnStream(timing="graph"))
 
 

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from zlgate.measure.gpu.interface import Gpu
-from zlgate.measure.timing.arrays import Snapshot, arrays_in, overwrite
+from zlgate.measure.timing.arrays import arrays_in, copy_of, overwrite
+from zlgate.measure.timing.correctness import mismatch
 from zlgate.measure.timing.timers import Call, held, prepare
 
 LAUNCHES = 16
+_ROUGHLY = 0.05  # atomics make two right results differ
 
 
 class NoGraph(Exception):
@@ -21,32 +23,36 @@ class Graph:
     """A sampler. `last_inputs` are the arrays that the last of `calls` is given."""
 
     def __init__(self, calls: Sequence[Call], last_inputs: list[Any], gpu: Gpu, cold: bool):
+        prepare(calls, gpu, cold=False)
+        expected = list(map(copy_of, arrays_in(calls[-1].run()) or last_inputs))
         self._outputs: list[Any] = []  # kept alive, so that no two launches share one
         try:
             replay = gpu.capture(lambda: self._outputs.extend(call.run() for call in calls))
         except Exception as error:
             raise NoGraph(str(error).strip().partition("\n")[0]) from error
         prepare(calls, gpu, cold=False)
-        _prove(replay, last_inputs, arrays_in(self._outputs[-1]), gpu)
+        _prove(replay, last_inputs, arrays_in(self._outputs[-1]), expected, gpu)
         self._sample = held(calls, replay, gpu, cold)
 
     def __call__(self) -> float:
         return self._sample()
 
 
-def _prove(replay: Callable[[], None], inputs: list[Any], outputs: list[Any], gpu: Gpu) -> None:
+def _prove(
+    replay: Callable[[], None], inputs: list[Any], outputs: list[Any], expected: list[Any], gpu: Gpu
+) -> None:
     """A launch on a stream of the kernel's own choosing is not captured, and would time as next
-    to nothing. So each output is marked, and the replay has to write over all the marks."""
+    to nothing. So the outputs are spoilt, and the replay has to bring a plain call's back."""
     given = set(map(_allocation, inputs))
-    fresh = [array for array in outputs if _allocation(array) not in given]
-    for array in fresh:
-        overwrite(array, 1)
-    marked = Snapshot(fresh or inputs)
+    for array in outputs:
+        if _allocation(array) not in given:
+            overwrite(array, 1)
+    results = outputs or inputs
+    already_right = mismatch(results, expected, (0, 0)) is None
     replay()
     gpu.synchronize()
-    marked.undo()
-    if len(marked.changed) < max(1, len(fresh)):
-        raise NoGraph("its replay left an output unwritten")
+    if already_right or mismatch(results, expected, _ROUGHLY):
+        raise NoGraph("its replay does not give the result of a plain call")
 
 
 def _allocation(array: Any) -> int:
