@@ -228,3 +228,27 @@ def test_calibrate_needs_rounds_and_then_reports(repo):
     repo.zlgate("import", "r.csv", expect=0)
     assert "two modes, 20% apart" in repo.zlgate("calibrate", expect=0).stdout
     assert repo.json("calibrate", expect=0)["cases"][0]["rounds"] == 30
+
+
+def test_a_change_that_is_only_uncommitted_edits_is_never_judged_by_its_commit(project):
+    repo = project(COSTED)
+    for _ in range(2):
+        repo.zlgate("run", expect=0)
+    repo.edit("lib.py", "100", "200")
+    assert "`zlgate run`" in repo.json("compare", expect=3)["gaps"][0]
+    assert repo.json("compare", "--measure", expect=1)["comparisons"][0]["dirty"]
+
+
+def test_on_main_a_second_run_does_not_erase_a_regression(repo):
+    repo.zlgate("import", table(repo, 1), expect=0)
+    repo.commit()
+    for _ in range(2):
+        repo.zlgate("import", table(repo, 2), expect=0)
+        repo.zlgate("compare", expect=1)
+
+
+def test_a_stale_local_main_is_pointed_out(imported):
+    imported.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    imported.commit()
+    imported.zlgate("import", table(imported, 1), expect=0)
+    assert "--base origin/main" in imported.json("compare", expect=0)["warnings"][0]

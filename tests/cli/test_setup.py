@@ -63,6 +63,19 @@ def test_an_existing_configuration_is_edited_only_on_request(repo):
     assert repo.json("show")["cases"][0]["value"] == 3
 
 
+def test_a_configuration_one_folder_down_is_found_from_the_root(repo):
+    repo.write(
+        {
+            "asv_bench/asv.conf.json": THEIRS.replace('"."', '".."'),
+            "asv_bench/benchmarks/m.py": SUITE,
+        }
+    )
+    assert "edited   asv.conf.json" in repo.zlgate("init", "--adopt", expect=0).stdout
+    repo.commit()
+    Scratch(repo.root / "asv_bench").asv("run", expect=0)
+    assert [case["id"] for case in repo.json("show")["cases"]] == ["m.track_cost"]
+
+
 def test_the_demo_catches_what_it_plants(tmp_path):
     done = Scratch(tmp_path).zlgate("demo", "--into", "demo", expect=0)
     assert str(tmp_path / "demo/comment.md") in done.stderr

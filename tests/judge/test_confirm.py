@@ -129,7 +129,7 @@ def test_a_crash_during_confirmation_breaks_the_case():
     row = by_id(world.compare(remeasure=lambda ids: (world.measure(ids, head=False), crashed)))[
         VICTIM
     ]
-    assert (row["change"], row["error"]) == ("broken", "illegal address")
+    assert (row["change"], row["error"][:23]) == ("broken", "illegal address (while ")
 
 
 def test_a_base_that_cannot_run_leaves_the_unconfirmed_rule():

@@ -145,7 +145,24 @@ def test_a_filter_narrows_both_sides_but_sees_a_vanished_case_inside_it():
         ("a[n=1]", "unchanged"),
         ("a[n=2]", "missing"),
     ]
-    assert "1 case of the baseline went unjudged" in verdict.warnings[0]
+    assert zlgate.render(verdict).endswith("1 missing of 2 cases; 1 more not measured\n")
+
+
+def test_a_case_that_the_base_was_not_asked_for_is_no_pass():
+    base = run(FINE, selection=Selection(("fine",)))
+    assert zlgate.compare(run(FINE, case("a", 5.0)), [base]).outcome == "inconclusive"
+    assert zlgate.compare(run(FINE, case("fine too", 5.0)), [base]).outcome == "pass"
+
+
+def test_a_case_that_the_head_mends_is_new_whatever_it_once_measured():
+    baseline = [run(FINE, case("a", 1.0)), run(FINE, case("a", state="error"))]
+    mended = zlgate.compare(run(FINE, case("a", 50.0)), baseline).cases[1]
+    assert (mended.status, mended.change, mended.cause) == ("SUCCESS", "new", "failed on the base")
+
+
+def test_a_rule_that_matches_nothing_is_warned_of():
+    verdict = judged(FINE, FINE, rules=[{"op": "typo", "min_speedup": 2}])
+    assert verdict["warnings"] == ["The rule for `typo` matches no case."]
 
 
 def test_a_base_run_with_the_branchs_suite_cannot_hide_a_removal():

@@ -223,6 +223,14 @@ def test_a_kernel_also_runs_in_asvs_own_environments(project):
     repo.asv("run", "--python=same", "--bench", "wrong", expect=2)
 
 
+def test_a_set_as_a_parameter_is_one_case_and_a_misspelt_kernel_is_not_passed_over(project):
+    sets = "def track_it(letters): return 1\ntrack_it.params = [set('abcdefgh')]"
+    typo = "import zlgate\nclass Typo(zlgate.Kernel):\n  def inputs(s): ...\n  def kernal(s): ..."
+    rows = project({"bench/a.py": sets, "bench/b.py": typo}).json("run", expect=2)["cases"]
+    assert [row["status"] for row in rows] == ["SUCCESS", "FAILED"]
+    assert "Typo lacks `kernel`" in rows[1]["error"]
+
+
 def test_asvs_filters_are_recorded_as_such(project):
     repo = project(COSTED)
     repo.asv("run", expect=0)

@@ -258,3 +258,19 @@ def test_tensiles_sizes_survive_a_spreadsheet(read):
 def test_a_csv_row_without_its_time_unit_is_refused(read):
     with pytest.raises(zlgate.ZlgateError, match="line 2: the time_unit"):
         read("name,iterations,real_time,cpu_time,time_unit,error_message\nf,1,2,2,,\n")
+
+
+def test_benchmarks_that_only_look_like_aggregates_or_repetitions_stay_apart(read):
+    rows = [
+        row(f"reduce_{name}", 1, iterations=n)
+        for n, name in enumerate(("sum", "mean", "stddev", "RMS"))
+    ]
+    rows += [row("twin", 1, run_name="twin", family_index=n) for n in (0, 1)]
+    assert len(column(read({"benchmarks": rows}), "id")) == 6
+
+
+def test_rocblas_problems_that_print_alike_stay_apart_and_their_checks_count(read):
+    problems = (f"N,rocblas-Gflops,us,norm_error_1\n8,1,4,{error}\n" for error in ("1e-7", "nan"))
+    run = read("".join(problems))
+    assert column(run, "id") == ["rocblas[N=8]", "rocblas[N=8,occurrence=2]"]
+    assert column(run, "error") == [None, "norm_error_1 is nan"]

@@ -16,6 +16,7 @@ from zlgate.history.store import pull_request_tag, shelf_of
 from zlgate.judge.comparison import NO_BASELINE, judge
 from zlgate.judge.merging import merge
 from zlgate.judge.policy import read_trailers
+from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin
 from zlgate.model.run import Run, coverage, overlay
 from zlgate.model.selection import Selection
@@ -46,11 +47,17 @@ class Gate:
             base = repository.commit(self.base_ref)
         self.fork = repository.merge_base(base, self.head)
         self.edits = None if head_ref else repository.edits()
+        self._edited = self.edits is not None and repository.modified()
 
         # A pull request does not get to write its own rules.
         read = partial(repository.read, base) if pull_request_tag() else settings.from_disk
         found = settings.load(workspace.root, settings_file, read)
         accepted, self.warnings = read_trailers(repository.messages(self.fork, self.head))
+        if repository.is_behind_origin(self.base_ref, self.fork, self.head):
+            self.warnings.append(
+                f"The head has commits of `origin/{self.base_ref}` that `{self.base_ref}` lacks, "
+                f"and is judged for them too. Try `--base origin/{self.base_ref}`."
+            )
         if ACCEPT_LABEL in labels():
             accepted = {"*": f"the label `{ACCEPT_LABEL}`", **accepted}
         self.settings = found.model_copy(update={"accept": found.accept | accepted})
@@ -63,13 +70,15 @@ class Gate:
         else:
             name, shard = workspace.runner_name, self.selection.shard
             heads = head_runs(workspace.history, self.head, self.edits, name, shard)
-        if not heads:
+        of_commit = bool(heads) and heads[0][-1].origin.kind != "dirty"
+        # With no commit of its own, the change is nothing but its edits.
+        if not heads or (of_commit and self._edited and self.fork == self.head):
             return self._no_head()
         parts = (part for runs in heads for part in self._by_shard(runs))
         verdicts = [self._judge(*part, may_measure=measure is not False) for part in parts]
         verdict = merge(verdicts, every_shard=self.selection.shard is None)
         verdict.warnings += self.warnings
-        if self.edits and heads[0][-1].origin.kind != "dirty" and workspace.repository.modified():
+        if of_commit and self._edited:
             verdict.warnings.insert(
                 0, "This judges the commit, not your uncommitted edits. `zlgate run` measures them."
             )
@@ -99,7 +108,12 @@ class Gate:
     def _baseline(self, head: list[Run]) -> Baseline:
         history, repository = self.workspace.history, self.workspace.repository
         shelf, own = shelf_of(head[-1].origin.runner), {run.origin.id for run in head}
-        return choose_baseline(history, repository, shelf, self.fork, own)
+        baseline = choose_baseline(history, repository, shelf, self.fork, own)
+        # On the base branch, measuring a commit twice must not make it its own baseline.
+        earlier = [run for run in baseline.runs if run.origin.commit != self.head]
+        if self._on_base_branch(head[-1].origin) and earlier:
+            baseline.runs = earlier
+        return baseline
 
     def _covered_by(self, runs: list[Run]) -> bool:
         return (
@@ -130,9 +144,12 @@ class Gate:
             return max(found, key=lambda runs: runs[-1].origin.recorded_at, default=[])
 
         head = latest(self.edits)
-        if not self._covered_by(head):
-            measure(self.head)
-            head = latest(None)
+        only_edits = self._edited and self.fork == self.head
+        if not self._covered_by(head) or (only_edits and head[-1].origin.kind != "dirty"):
+            measure(None if only_edits else self.head)
+            head = latest(self.edits if only_edits else None)
+        if not head:
+            raise ZlgateError("the working tree changed while it was being measured")
         usable = self._baseline(head).runs
         if not self._on_base_branch(head[-1].origin):
             own = (run for run in usable if not run.origin.foreign_suite)

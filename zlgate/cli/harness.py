@@ -139,13 +139,21 @@ def side_of(
         yield _Side(harness, folder, device)
 
 
-def record_with(harness: Harness, workspace: Workspace, commit: str) -> Run:
-    say(f"Measuring {commit:.8} with {harness.command[0]}")
+def record_with(harness: Harness, workspace: Workspace, commit: str | None) -> Run:
+    """Measures a commit, or for None the working tree, into the history."""
+    repository = workspace.repository
+    edits = None if commit else repository.edits()
+    say(f"Measuring {commit[:8] if commit else 'the working tree'} with {harness.command[0]}")
     with side_of(harness, workspace, None, commit) as side:
         run = side.run([])
-    runner = replace(run.origin.runner, name=workspace.runner_name or DEFAULT_RUNNER)
-    fresh = Origin()
-    origin = replace(run.origin, commit=commit, runner=runner, kind="commit", file=None)
-    run = Run.of(filed(replace(origin, recorded_at=fresh.recorded_at)), run.measurements())
+    origin = replace(
+        run.origin,
+        recorded_at=Origin().recorded_at,
+        commit=commit or repository.commit("HEAD"),
+        runner=replace(run.origin.runner, name=workspace.runner_name or DEFAULT_RUNNER),
+        kind="dirty" if edits else "commit",
+        tag=edits,
+    )
+    run = run.with_origin(**vars(filed(origin)))
     workspace.writable_history.add(run)
     return run

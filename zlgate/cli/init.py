@@ -47,7 +47,8 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
     from zlgate.cli import scaffold, workflows
     from zlgate.cli.workspace import Workspace
 
-    root, workspace = Path.cwd(), Workspace(None, None)
+    workspace = Workspace(None, None)
+    root = workspace.root if workspace.root.parent == Path.cwd() else Path.cwd()
     repository, action = workspace.repository, action or workflows.own_action()
     try:
         branch = workspace.main_branch()
@@ -73,4 +74,4 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
             click.echo(f'    "{key}": {json.dumps(value)},', err=True)
         say("`zlgate init --adopt` sets them. `zlgate run` works without them.")
         return
-    say("Next: commit, run `asv run` on main and on a branch, then `zlgate compare --base main`.")
+    say(f"Next: commit, `asv run` on {branch} and on a branch, `zlgate compare --base {branch}`.")

@@ -119,6 +119,11 @@ class Repository:
             raise ZlgateError(f"this clone is too shallow to hold the fork of {pair}. {_DEEPEN}")
         raise ZlgateError(f"{pair} share no history. Check --base")
 
+    def is_behind_origin(self, branch: str, fork: str, head: str) -> bool:
+        """Whether `head` left origin's copy of `branch` later than it left the local one."""
+        theirs = (self._try("merge-base", f"refs/remotes/origin/{branch}", head) or fork).strip()
+        return theirs != fork and self._try("merge-base", "--is-ancestor", fork, theirs) is not None
+
     def first_parents(self, commit: str, most: int) -> list[str]:
         """`commit` and its first-parent ancestors, newest first."""
         return self.git("rev-list", "--first-parent", f"--max-count={most}", commit, "--").split()

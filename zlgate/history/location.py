@@ -15,10 +15,17 @@ ASV_CONF_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
 
 def project_root(start: Path) -> Path:
-    """The nearest folder with an asv configuration, else the repository's root, else `start`."""
+    """The nearest folder with an asv configuration, else the repository's root, else `start`.
+
+    From the root, a lone configuration one folder down counts, as in `asv_bench/`.
+    """
     for folder in (start, *start.parents):
-        if any((folder / name).exists() for name in (*ASV_CONF_NAMES, ".git")):
+        if any((folder / name).exists() for name in ASV_CONF_NAMES):
             return folder
+        if (folder / ".git").exists():
+            below = [file.parent for name in ASV_CONF_NAMES for file in folder.glob(f"*/{name}")]
+            below = [each for each in below if not (each / ".git").exists()]  # not a submodule's
+            return below[0] if len(below) == 1 else folder
     return start
 
 

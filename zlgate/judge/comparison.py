@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from zlgate.judge.case_verdict import Sides, judge_case, lost_reference
+from zlgate.judge import caveats
+from zlgate.judge.case_verdict import Sides, judge_case
 from zlgate.judge.causes import Circumstances, op_ratios
 from zlgate.judge.confirm import Remeasure, confirm
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement, movements
-from zlgate.judge.policy import CasePolicy, Policy, for_cases, names
-from zlgate.model.case import INTERPRETER, SECONDS, Case
+from zlgate.judge.policy import CasePolicy, Policy, for_cases
+from zlgate.model.case import SECONDS, Case
 from zlgate.model.errors import ZlgateError
-from zlgate.model.metrics import INTERPRETED, OVER_PEAK
-from zlgate.model.origin import MEASURED_PEAK, Origin
+from zlgate.model.origin import MEASURED_PEAK
 from zlgate.model.run import Run, coverage, overlay
 from zlgate.model.selection import Selection
-from zlgate.model.units import count, some
-from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict, mean_ratio
+from zlgate.model.verdict import Comparison, Outcome, Verdict, mean_ratio
 
 NO_BASELINE = "There is no baseline to compare with."
 _MOST_RUNS = 30
@@ -40,6 +39,8 @@ def compare(
         raise ZlgateError("compare() takes a run and a list of runs, as zlgate.read() gives them")
     if not isinstance(policy, Policy | None):
         raise ZlgateError(f"the policy must be a zlgate.Policy, not {type(policy).__name__}")
+    if not (remeasure is None or callable(remeasure)):
+        raise ZlgateError("remeasure must be a function of the case ids")
     return judge(run, runs, policy or Policy(), remeasure, Selection())
 
 
@@ -73,7 +74,7 @@ def judge(
     for verdict in verdicts:
         verdict.runner = str(runner)
 
-    gaps = list(_gaps(head.origin, verdicts, limits, moved))
+    gaps = [*caveats.gaps(head.origin, verdicts, limits, moved), *caveats.unasked(base, cases)]
     # One shard may well be empty. Whether all of them are is for `merge` to see.
     if (
         head.origin.complete
@@ -84,8 +85,8 @@ def judge(
     warnings = [
         *head.origin.warnings,
         *circumstances.warnings(),
-        *_coverage_warnings(base, head, policy, cases, only),
-        *_case_warnings(verdicts, moved, measured_peak),
+        *caveats.of_coverage(base, head, policy, cases, only),
+        *caveats.of_cases(verdicts, moved, measured_peak),
     ]
     if not baseline:
         (warnings if policy.no_baseline == "pass" else gaps).append(NO_BASELINE)
@@ -96,6 +97,7 @@ def judge(
     comparison = Comparison(str(runner), runner.backend, head.origin.commit or head.origin.file)
     comparison.base = (base.origin.commit or base.origin.file) if base else None
     comparison.runner_name, comparison.shard = runner.name, only.shard
+    comparison.unjudged = caveats.unjudged(base, head, only)
     comparison.dirty = head.origin.kind == "dirty"
     comparison.baseline_runs = min(len(baseline), _MOST_RUNS)
     comparison.confirmation = could_confirm
@@ -147,7 +149,10 @@ def _measure_movement(
     rows = [
         row
         for row, sides in enumerate(all_sides)
-        if sides.base and sides.head and _has_figure(window, sides.head)
+        if sides.base
+        and sides.base.state == "ok"
+        and sides.head
+        and _has_figure(window, sides.head)
     ]
     if not rows:
         return {}, remeasure is not None
@@ -169,77 +174,3 @@ def _has_figure(baseline: Sequence[Run], case: Case) -> bool:
         if row >= 0 and run.cases[row].state == "ok":
             return run.methods[row] == (case.unit, case.timer, case.cache)
     return False
-
-
-def _gaps(
-    origin: Origin,
-    verdicts: list[CaseVerdict],
-    limits: list[CasePolicy],
-    moved: dict[str, Movement],
-) -> Iterator[str]:
-    if not origin.complete:
-        yield "The head's run was cut short. Measure it again."
-    if uncompared := [
-        verdict.id
-        for verdict, limit in zip(verdicts, limits, strict=True)
-        if verdict.change == "unsure" and verdict.id not in moved and limit.gates
-    ]:
-        yield (
-            f"Not compared, since the timer, cache mode or unit changed: {some(uncompared)}. "
-            "If that is intended, add a `Perf-Accept` trailer."
-        )
-    if unresolved := [case_id for case_id, movement in moved.items() if movement.unresolved]:
-        yield (
-            f"Confirmation stopped before it could clear {some(unresolved)}, far slower on the "
-            "first pass. Compare again on the runner, or raise `confirm_seconds`."
-        )
-
-
-def _coverage_warnings(
-    base: Run | None, head: Run, policy: Policy, cases: list[Case], only: Selection
-) -> Iterator[str]:
-    selection = head.origin.selection
-    if base and selection.filtered:
-        part = Selection(shard=only.shard)
-        left = [case for case in base.cases if case.id not in head.index and part.takes(case)]
-        if unjudged := sum(not selection.takes(case) for case in left):
-            yield (
-                f"The head was measured with `--bench`: {count(unjudged, 'case')} "
-                "of the baseline went unjudged."
-            )
-    if base and not base.origin.selection.whole and selection.whole:
-        yield "The baseline covers only a part of the suite; the other cases count as new."
-    if base and base.origin.foreign_suite:
-        yield "The base was measured with another commit's suite: a removed case would go unseen."
-    for glob in policy.accept if only.whole else ():
-        if not any(names(glob, case) for case in cases):
-            yield f"The accepted glob `{glob}` matches no case."
-
-
-def _case_warnings(
-    verdicts: list[CaseVerdict], moved: dict[str, Movement], measured_peak: bool
-) -> Iterator[str]:
-    findings: dict[str, list[str]] = {}
-    for verdict in verdicts:
-        for text in _findings(verdict, moved.get(verdict.id), measured_peak):
-            findings.setdefault(text, []).append(verdict.id)
-    for text, ids in findings.items():
-        yield f"{text}: {some(ids)}."
-    if any(verdict.timer == INTERPRETER for verdict in verdicts):
-        yield INTERPRETED
-
-
-def _findings(
-    verdict: CaseVerdict, movement: Movement | None, measured_peak: bool
-) -> Iterator[str]:
-    base, head = verdict.base, verdict.head
-    if head is None:
-        return
-    if lost_reference(base, head):
-        yield "The reference is gone, and with it the speedup and the check of the result"
-    if movement and movement.reference == "faster" and movement.change != "regressed":
-        fell = base and base.speedup and head.speedup and head.speedup < base.speedup * 0.98
-        if fell:
-            yield "The speedup fell only because the reference got faster"
-    if (head.bw_util_percent or 0) > 100 and not measured_peak:
-        yield OVER_PEAK

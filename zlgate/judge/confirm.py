@@ -71,7 +71,9 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
     ours = head.cases[head_row]
     theirs = None if base_row is None else base.cases[base_row]
     if ours.failed and not (theirs and theirs.failed):
-        suspect.result, suspect.broken = "broken", ours
+        headline, _, rest = (ours.message or "").partition("\n")
+        message = f"{headline} (while confirming; a new run of the head starts afresh)\n{rest}"
+        suspect.result, suspect.broken = "broken", ours.ended(ours.state, message.strip())
     elif base_row is None or theirs is None:
         suspect.result, suspect.reason = "cut short", "the base commit lacks the case"
     elif theirs.state != "ok" or ours.state != "ok":

@@ -83,6 +83,8 @@ class Comparison:
     op_ratios: dict[str, float] = field(default_factory=dict)
     measured_peak: bool = False
     """Whether utilisation is relative to a measured copy rather than a rated peak."""
+    unjudged: int = 0
+    """The base's cases that a filter on the head's run left out."""
     runner_name: str = ""
     shard: tuple[int, int] | None = None
 

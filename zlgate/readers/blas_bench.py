@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
+from zlgate.readers.names import kept_apart
 from zlgate.readers.source import Results, Source
 
 _SPEED = re.compile(r"(hipblaslt|rocblas|hipblas)-(gflops|gb/s)", re.IGNORECASE)
@@ -12,6 +13,7 @@ _SOLUTION = re.compile(r"\[(\d+)\]:")
 _NO_PARAMETER = re.compile(
     r"freq|mclk|iters|efficiency|solution|kernel_name|granularity|tiles", re.I
 )
+_CHECK = re.compile(r"norm_error|[ar]tol", re.IGNORECASE)
 _DEVICE = re.compile(r"Device ID \d+ : (.+?) gfx")
 _NAME = re.compile(r"--Solution name:\s*(\S+)")
 
@@ -47,7 +49,7 @@ def read(source: Source) -> Results:
         runner=Runner(device=device[1] if device else "", backend="rocm"),
         warnings=warnings * ("no solution found" in source.log.lower()),
     )
-    return Results(found, origin)
+    return Results(kept_apart(found), origin)
 
 
 def _measurement(row: dict[str, str], source: Source, line: int) -> Measurement:
@@ -57,6 +59,9 @@ def _measurement(row: dict[str, str], source: Source, line: int) -> Measurement:
     library = next(iter(speeds.values()))[0]
     op = params.pop("function", library)
     case = Case(case_id(op, params), op, params)
+    checks = {k: v.lower() for k, v in list(row.items())[first:] if _CHECK.match(k)}
+    if faults := [f"{k} is {v}" for k, v in checks.items() if re.search("nan|inf|failed", v)]:
+        return Measurement(case.ended("wrong", ", ".join(faults)))
     seconds = source.number({k.lower(): v for k, v in row.items()}["us"], line) / 1e6
     if "gflops" in speeds:
         case.flops = source.number(speeds["gflops"][1], line) * 1e9 * seconds

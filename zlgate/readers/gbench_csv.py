@@ -40,7 +40,7 @@ def _rows(source: Source) -> Iterator[gbench_rows.Row]:
             unnamed += 1
             *_, flag, message = ["", *filter(None, cells), ""][:3]
             row = {"name": f"unnamed/{unnamed}", "error_occurred": flag, "error_message": message}
-        if row["name"].endswith(("_BigO", "_RMS")):
+        if row["name"].endswith(("_BigO", "_RMS")) and "iterations" not in row:
             continue
         flag = row.pop("error_occurred", "").lower()
         row["error_occurred"] = flag == "true"

@@ -20,9 +20,21 @@ LABEL = "zlgate:"
 
 def measurements(rows: Iterable[Row], peak: float | None = None) -> list[Measurement]:
     by_name: dict[str, list[Row]] = defaultdict(list)
+    instances: dict[str, list[object]] = defaultdict(list)
     for row in rows:
-        if not row["name"].endswith(("_BigO", "_RMS")):
-            by_name[row["name"]].append(row)
+        if row["name"].endswith(("_BigO", "_RMS")) and not {"real_time", "gpu_time"} & row.keys():
+            continue
+        if "family_index" in row:  # two benchmarks may have been given one name
+            family, instance = (
+                row["run_name"],
+                (row["family_index"], row.get("per_family_instance_index")),
+            )
+            if instance not in instances[family]:
+                instances[family].append(instance)
+            if number := instances[family].index(instance):
+                renamed = f"{family}/occurrence:{number + 1}"
+                row = row | {"run_name": renamed, "name": renamed + row["name"][len(family) :]}
+        by_name[row["name"]].append(row)
     groups: dict[str, tuple[list[Row], dict[str, Row]]] = defaultdict(lambda: ([], {}))
     for name, own in by_name.items():
         family, aggregate = _aggregate(name, own, by_name)
@@ -42,7 +54,9 @@ def _aggregate(name: str, own: list[Row], by_name: dict[str, list[Row]]) -> tupl
     if len(own) > 1 and suffix not in ("mean", "median", "stddev", "cv"):
         return name, None
     while family and f"{name}_mean" not in by_name:
-        if f"{family}_mean" in by_name and f"{family}_stddev" in by_name:
+        # Aggregates all give one count of iterations; benchmarks that are merely so named do not.
+        kin = (by_name.get(f"{family}_{each}", [{"iterations": -1}]) for each in ("mean", "stddev"))
+        if all(rows[0].get("iterations") == own[0].get("iterations") for rows in kin):
             return family, name[len(family) + 1 :]
         family = family.rpartition("_")[0]
     return name, None

@@ -7,6 +7,7 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
+from zlgate.readers.names import kept_apart
 from zlgate.readers.source import Results, Source
 
 # What the layouts before 1.0.0 call each tag.
@@ -40,7 +41,7 @@ def read(source: Source) -> Results:
         for name, state in _named(benchmark.get("states"), "name", "description")
     ]
     devices = " + ".join(dict.fromkeys(device["name"] for device in documents[0]["devices"] or []))
-    return Results(found, Origin(runner=Runner(device=devices, backend="cuda")))
+    return Results(kept_apart(found), Origin(runner=Runner(device=devices, backend="cuda")))
 
 
 def _named(collection: Any, *keys: str) -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import described
+from zlgate.readers.names import described, kept_apart
 from zlgate.readers.source import Results, Source
 
 
@@ -24,7 +24,9 @@ def read(source: Source) -> Results:
     device = general.get("gpu", {}).get("name") or general.get("gpu_name", "")
     backend = "cuda" if general.get("backend", {}).get("name") == "cuda" else "rocm"
     commit = general.get("commit_hash")
-    return Results(found, Origin(commit=commit, runner=Runner(device=device, backend=backend)))
+    return Results(
+        kept_apart(found), Origin(commit=commit, runner=Runner(device=device, backend=backend))
+    )
 
 
 def _measurement(entry: dict[str, Any], default_op: str) -> Measurement:

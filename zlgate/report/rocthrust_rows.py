@@ -48,7 +48,7 @@ def _ending(case: Case) -> dict[str, Any]:
     nothing = {"iterations": 0, "gpu_time": 0.0, "cpu_time": 0.0}
     if case.failed:
         return nothing | {"error_occurred": True, "error_message": case.message or "it failed"}
-    reason = case.message if case.state == "skipped" else f"it is in {case.unit}, not a time"
+    reason = case.message if case.state == "skipped" else "its figure is not a time"
     return nothing | {"skipped": True, "skip_message": reason}
 
 

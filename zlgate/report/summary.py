@@ -65,6 +65,8 @@ def title(verdict: Verdict) -> str:
     if not verdict.cases:
         return f"zlgate {WORDS[verdict.outcome]}: nothing was compared"
     found = f"{', '.join(parts)} of {total}" if parts else f"{total} unchanged"
+    if left := sum(each.unjudged for each in verdict.comparisons):
+        found += f"; {left:,} more not measured"
     return f"zlgate {WORDS[verdict.outcome]}: {found}"
 
 

@@ -40,6 +40,11 @@ def test_a_mask_does_not_stretch_the_tolerance(array):
     assert mismatch([array([-1e30] * 9 + [1, 2])], [array([-1e30] * 9 + [1, 3])], None)
 
 
+def test_nor_do_a_few_huge_values(array):
+    x = np.linspace(-20, 20, 4096)
+    assert mismatch([array(np.where(x < 7, 0, np.exp(x)))], [array(np.exp(x))], None)
+
+
 def test_the_worst_element_is_named_across_chunks(array, monkeypatch):
     monkeypatch.setattr(correctness, "_CHUNK", 4)
     ours, theirs = array([[1, 1, 1.5], [1, 1, 3]]), array(np.ones((2, 3)))

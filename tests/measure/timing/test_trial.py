@@ -138,6 +138,15 @@ def test_in_place_results_are_checked(make, factor, state, returns):
     assert (measurement.case.state, bool(measurement.rounds)) == (state, state == "ok")
 
 
+def test_a_check_of_nothing_is_warned_of_and_keys_must_agree():
+    forgetful = Doubling(
+        timing="clock", max_seconds=0, kernel=lambda x: None, reference=lambda x: None
+    )
+    assert measure(forgetful)[1][0].startswith("Unchecked")
+    keyed = Doubling(kernel=lambda x: {"a": x}, reference=lambda x: {"b": x})
+    assert measure(keyed)[0].case.state == "wrong"
+
+
 def test_throttled_samples_are_taken_again():
     measurement, disturbances = measure(Doubling(ScriptedGpu(ScriptedMonitor([True, False, True]))))
     assert medians(measurement)[0] == pytest.approx(20e-6, rel=1e-3)

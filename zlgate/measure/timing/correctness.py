@@ -115,15 +115,14 @@ def _bounds(tolerance: Any, expected: Any) -> tuple[float, float]:
 
 
 def _typical_size(array: Any) -> float:
-    """The root mean square of a sample's distinct values, less the largest hundredth.
+    """The upper quartile of a sample's distinct sizes.
 
-    So a mask such as -1e30 counts once and is dropped, and does not stretch the tolerance.
+    So neither a few huge values nor a mask, which counts once, stretches the tolerance.
     """
     flat = array.reshape(-1)
     sample = abs(_widened(flat[:: len(flat) // _SAMPLE | 1])).tolist()
     sizes = sorted({size for size in sample if size < math.inf})
-    kept = sizes[: -1 - len(sizes) // 100] or sizes
-    return math.hypot(*kept) / math.sqrt(len(kept)) if kept else 0.0
+    return float(sizes[3 * (len(sizes) - 1) // 4]) if sizes else 0.0
 
 
 def _chunks(array: Any, exact: bool) -> Iterator[tuple[int, Any]]:

@@ -141,8 +141,14 @@ class _Trial:
         if returned is None and answer is not None:
             self.outputs = [self.outputs[position] for position in sorted(self.snapshot.changed)]
         fault = mismatch(self.outputs, expected, self.tolerance)
+        if (
+            isinstance(returned, dict)
+            and isinstance(answer, dict)
+            and returned.keys() != answer.keys()
+        ):
+            fault = f"gave the keys {list(returned)}, but the reference gives {list(answer)}"
         self.snapshot.undo()
-        case.checked = bool(expected)
+        case.checked = answer is not None or bool(self.snapshot.changed)
         return case.ended("wrong", fault) if fault else case
 
     def time(self, case: Case, graphs: bool, quick: bool) -> tuple[Measurement, list[str]]:
@@ -170,6 +176,10 @@ class _Trial:
         seconds = 0 if quick else self.bench.max_seconds
         sampled = take_samples(samplers, gpu, self.bench.noise_percent / 100, seconds)
         disturbances = []
+        if self.bench.reference and not case.checked:
+            disturbances.append(
+                "Unchecked, since the reference returns nothing and changes no input"
+            )
         if sampled.throttled:
             disturbances.append(f"The card was throttled ({sampled.throttled}) even on retakes")
         if gpu and gpu.monitor and gpu.monitor.neighbours():

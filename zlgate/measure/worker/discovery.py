@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
+from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
@@ -65,8 +66,11 @@ def _candidates(module: ModuleType) -> Iterator[tuple[str | None, str]]:
 
 def _is_unfinished(kernel: type) -> bool:
     """asv passes over an abstract class in silence, so a misspelt method would hide a kernel."""
-    has_cases = "params" in vars(kernel) and "reference" in vars(kernel)
-    return inspect.isabstract(kernel) and has_cases and not kernel.__subclasses__()
+    own = vars(kernel).keys()
+    if not inspect.isabstract(kernel) or kernel.__subclasses__():
+        return False
+    lacking = vars(kernel)["__abstractmethods__"]
+    return own >= {"params", "reference"} or any(get_close_matches(m, own, 1, 0.8) for m in lacking)
 
 
 def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
