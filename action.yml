@@ -8,11 +8,12 @@ inputs:
   command:
     description: >-
       `record` measures a commit of the main branch. `gate` judges a pull request on one runner.
+      `inspect` judges its compiled kernels, with no GPU.
       `report` merges the gates' verdicts, comments, and fails unless all passed. `comment` posts
       the verdict of the run that triggered a `workflow_run` event.
     required: true
   runner:
-    description: For `record` and `gate`, the runner's name in the history.
+    description: For `record` and `gate`, the runner's name in the history. For `inspect`, the target.
     default: default
   shard:
     description: For `record` and `gate`, the part of the suite, as I/N.
@@ -61,13 +62,14 @@ runs:
         PYTHON: ${{ inputs.python }}
       run: |
         case "$COMMAND" in
-          record | gate | report | comment) ;;
-          *) echo "error: command must be record, gate, report or comment" >&2; exit 2 ;;
+          record | gate | report | comment) extra= ;;
+          inspect) extra='[gpu]' ;;
+          *) echo "error: command must be record, gate, inspect, report or comment" >&2; exit 2 ;;
         esac
         cd "$RUNNER_TEMP"
         rm -rf zlgate-verdicts zlgate-report
         "$PYTHON" "$GITHUB_ACTION_PATH/scripts/borrowing_venv.py" zlgate-venv
-        zlgate-venv/bin/python -m pip install --quiet "$GITHUB_ACTION_PATH" nvidia-ml-py
+        zlgate-venv/bin/python -m pip install --quiet "$GITHUB_ACTION_PATH$extra" nvidia-ml-py
 
     - name: Record
       if: inputs.command == 'record'
@@ -83,22 +85,28 @@ runs:
 
     - name: Gate
       id: gate
-      if: inputs.command == 'gate'
+      if: inputs.command == 'gate' || inputs.command == 'inspect'
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        BASE: ${{ github.event.pull_request.base.ref || github.event.merge_group.base_ref }}
+        COMMAND: ${{ inputs.command }}
         GITHUB_TOKEN: ${{ inputs.token }}
         SHARD: ${{ inputs.shard }}
         ZLGATE_HISTORY: ${{ inputs.history }}
         ZLGATE_RUNNER: ${{ inputs.runner }}
       run: |
+        step=(compare --measure --shard "$SHARD")
+        if [ "$COMMAND" = inspect ]; then
+          step=(inspect --base "${BASE#refs/heads/}" --target "$ZLGATE_RUNNER" --allow-empty)
+        fi
         name="zlgate-verdict-${ZLGATE_RUNNER//[^A-Za-z0-9._-]/_}-${SHARD//[^0-9]/-}"
         echo "artifact=$name" >> "$GITHUB_OUTPUT"
-        "$RUNNER_TEMP/zlgate-venv/bin/python" -P -m zlgate compare --measure --shard "$SHARD" \
+        "$RUNNER_TEMP/zlgate-venv/bin/python" -P -m zlgate "${step[@]}" \
           --output "$RUNNER_TEMP/zlgate-verdicts/$name.json"
 
     - name: Keep the verdict
-      if: always() && inputs.command == 'gate' && steps.gate.outputs.outcome != ''
+      if: always() && steps.gate.outputs.outcome != ''
       uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses]
       with:
         name: ${{ steps.gate.outputs.artifact }}

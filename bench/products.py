@@ -3,6 +3,7 @@ from torch.nn import functional
 
 import kernels
 import zlgate
+from kernels.attention import BLOCK_KEYS, BLOCK_QUERIES
 
 from .sizes import DTYPE_WORKS, sized
 
@@ -24,6 +25,13 @@ class Matmul(zlgate.Kernel):
     def flops(self, m, n, k, dtype):
         return 2 * m * n * k
 
+    def tiling(self, config, m, n, k, dtype):
+        return {
+            "space": {"m": m, "n": n, "k": k},
+            "leaf": {axis: config[f"BLOCK_{axis.upper()}"] for axis in "mnk"},
+            "level": [{"by": "walk", "every": ["k"]}, {"by": "cube", "every": ["m", "n"]}],
+        }
+
     def kernel(self, a, b):
         return kernels.matmul(a, b)
 
@@ -44,6 +52,16 @@ class Attention(zlgate.Kernel):
         """The two products, over the pairs that the mask leaves."""
         pairs = length * (length + 1) // 2 if causal else length**2
         return 4 * batch * heads * pairs * dim
+
+    def tiling(self, config, batch, heads, length, dim, causal):
+        return {
+            "space": {"heads": batch * heads, "queries": length, "keys": length},
+            "leaf": {"queries": BLOCK_QUERIES, "keys": BLOCK_KEYS},
+            "level": [
+                {"by": "walk", "every": ["keys"]},
+                {"by": "cube", "every": ["heads", "queries"]},
+            ],
+        }
 
     def kernel(self, q, k, v, causal):
         return kernels.attention(q, k, v, causal)

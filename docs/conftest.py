@@ -14,12 +14,14 @@ from sybil.parsers.markdown import CodeBlockParser, PythonCodeBlockParser
 import zlgate
 from zlgate.cli.scaffold import missing_keys
 from zlgate.cli.settings import Settings
+from zlgate.tuning.tiles import table
 
 HISTORY = Path(__file__).parents[1] / "tests" / "history" / "format-1"
 
 
 def settings(example):
-    Settings(**tomllib.loads(example.parsed))
+    data = tomllib.loads(example.parsed)
+    assert table(data, "cuda") if "space" in data else Settings(**data).model_fields_set
 
 
 def asv_keys(example):

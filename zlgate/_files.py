@@ -61,15 +61,23 @@ def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict
         except (pa.ArrowException, OSError) as error:
             raise ZlgateError(f"{name} is a damaged Parquet file: {error}") from error
         return Run.of(Origin(file=path.name), plain.read_table(table, name))
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ZlgateError(f"{name} is not UTF-8 text (byte {error.start}). Save it so") from error
+    text = _decoded(data, name)
     del data
     source = Source(path, text, hints or Hints())
     if text.lstrip().startswith("{") and source.having("schema_version", "cases"):
         return _verdict(source.documents[0], text, name)
     return read_source(source)
+
+
+def read_text(path: Path) -> str:
+    return _decoded(_bytes(path), str(path))
+
+
+def _decoded(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ZlgateError(f"{name} is not UTF-8 text (byte {error.start}). Save it so") from error
 
 
 def _bytes(path: Path) -> bytes:

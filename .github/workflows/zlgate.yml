@@ -65,10 +65,32 @@ jobs:
           runner: ${{ matrix.runner }}
           shard: ${{ matrix.shard }}/1
 
+  # Needs no GPU, so it runs for forks too.
+  inspect:
+    if: github.event_name != 'push'
+    strategy:
+      fail-fast: false
+      matrix:
+        target: ["sm_90", "gfx942"]
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      pull-requests: read # the labels of a queued pull request
+    steps:
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
+        with:
+          persist-credentials: false
+          submodules: recursive
+      - uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: inspect
+          runner: ${{ matrix.target }}
+
   # The check to require. It fails unless every runner and shard has reported, and passed.
   verdict:
     if: always() && github.event_name != 'push'
-    needs: gate
+    needs: [gate, inspect]
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
@@ -81,6 +103,6 @@ jobs:
       - uses: ./ # zizmor: ignore[self-repository]
         with:
           command: report
-          expect: "cuda,rocm"
+          expect: "cuda,rocm,sm_90,gfx942"
           # Without this, a run that a newer push cancelled would post that nothing reported.
           post: ${{ needs.gate.result != 'cancelled' }}

@@ -31,6 +31,7 @@ class Jobs:
         defaults = {name: spec.get("default") for name, spec in ACTION["inputs"].items()}
         inputs = defaults | {"python": sys.executable, "token": self.variables["token"]} | inputs
         context = {f"inputs.{name}": value for name, value in inputs.items()}
+        context["github.event.pull_request.base.ref"] = "main"
         context["runner.temp"] = str(self.temp)
         variables = {
             "GITHUB_ACTIONS": "true",
@@ -132,7 +133,8 @@ def test_from_a_push_to_the_comment_on_a_one_deep_merge_commit(project, gitea, t
         (True, "pass"),
     ], jobs.log
     assert jobs.log.count(f"Measuring {base[:8]}") == 1
-    fine, outputs = jobs.run(tmp_path, *event, command="report", expect="cuda")
+    assert jobs.run(checkout, *event, command="inspect", runner="sm_90")[0], jobs.log
+    fine, outputs = jobs.run(tmp_path, *event, command="report", expect="cuda,sm_90")
 
     [comment] = gitea.comments("action")
     assert (fine, outputs["title"]) == (False, "zlgate FAILED: 1 regressed of 6 cases")

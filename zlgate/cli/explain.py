@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -8,8 +9,16 @@ from zlgate.model.errors import ZlgateError
 
 
 @click.command(short_help="Print the predicate trees of cases.")
-@click.argument("words", nargs=-1, metavar="[CASE] [VERDICT.json]")
-@click.option("--verbose", "-v", is_flag=True, help="Also print the predicates that hold.")
+@click.argument("words", nargs=-1, metavar="[CASE] [VERDICT.json] | LOG")
+@click.option(
+    "--format", type=click.Choice(["terminal", "markdown"]), default="terminal", help="For a LOG."
+)
+@click.option(
+    "--verbose",
+    "-v",
+    is_flag=True,
+    help="Also print the predicates that hold; for a LOG, the failing trees.",
+)
 @options.base
 @options.head
 @options.history
@@ -17,6 +26,7 @@ from zlgate.model.errors import ZlgateError
 @options.settings
 def explain(
     words: tuple[str, ...],
+    format: str,
     verbose: bool,
     base: str | None,
     head: str | None,
@@ -26,7 +36,8 @@ def explain(
 ) -> int:
     """Print why cases failed or were skipped. CASE is an id, an op or a glob.
 
-    It judges as `compare --no-measure` would, or reads a saved verdict.
+    It judges as `compare --no-measure` would, or reads a saved verdict. Given Tensile's
+    predicate log, it tells which predicates rejected how many solutions.
 
     \b
     Examples:
@@ -42,6 +53,9 @@ def explain(
     from zlgate.model.units import count
     from zlgate.report.trees import case_tree
 
+    if len(words) == 1 and not words[0].lower().endswith(".json") and os.path.isfile(words[0]):  # noqa: PTH113 (an id may be too long for a path)
+        print_text(_summary(Path(words[0]), format, verbose))
+        return 0
     files = [word for word in words if word.lower().endswith(".json")]
     globs = [word for word in words if word not in files] or ["*"]
     if len(files) > 1:
@@ -65,3 +79,13 @@ def explain(
     if not trees:
         say(f"Every predicate of {count(len(cases), 'case')} holds. --verbose prints them.")
     return 0
+
+
+def _summary(log: Path, format: str, with_trees: bool) -> str:
+    from zlgate._files import read_text
+    from zlgate.readers import tensile_predicates
+    from zlgate.readers.source import Source
+    from zlgate.report import rejections
+
+    decisions = tensile_predicates.read(Source(log, read_text(log)))
+    return rejections.render(decisions, format, with_trees=with_trees)

@@ -16,14 +16,31 @@ from zlgate.cli.doctor import doctor
 from zlgate.cli.explain import explain
 from zlgate.cli.import_ import import_
 from zlgate.cli.init import init
+from zlgate.cli.inspect import inspect
 from zlgate.cli.output import BAD_INPUT, CRASHED, say
 from zlgate.cli.run import run
 from zlgate.cli.show import show
+from zlgate.cli.tiles import tiles
+from zlgate.cli.winners import winners
 from zlgate.model.errors import ZlgateError
 
 
 @click.group(
-    commands=[calibrate, comment, compare, demo, doctor, explain, import_, init, run, show],
+    commands=[
+        calibrate,
+        comment,
+        compare,
+        demo,
+        doctor,
+        explain,
+        import_,
+        init,
+        inspect,
+        run,
+        show,
+        tiles,
+        winners,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="zlgate", message="zlgate %(version)s")

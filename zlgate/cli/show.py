@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import EXIT_CODES, emit, say
-from zlgate.model.errors import ZlgateError
+from zlgate.cli.output import EXIT_CODES, emit
 from zlgate.report.formats import FORMATS, RUN_FORMATS
 
 
@@ -41,8 +40,6 @@ def show(
     """
     from zlgate._files import read_run_or_verdict
     from zlgate.cli.workspace import Workspace
-    from zlgate.history.baseline import head_runs
-    from zlgate.model.run import overlay
     from zlgate.readers.source import Hints
 
     workspace, layout = Workspace(history, runner), {}
@@ -58,17 +55,7 @@ def show(
     if what and Path(what).exists() and not Path(what).is_dir():
         emit(read_run_or_verdict(Path(what), Hints(**hints)), format, outputs, **layout)
         return 0
-    try:
-        commit = workspace.repository.commit(what or "HEAD")
-    except ZlgateError as error:
-        raise ZlgateError(f"there is no file {what}, and {error}" if what else error) from error
-    edits = None if what else workspace.repository.edits()
-    runs = [overlay(each) for each in head_runs(workspace.history, commit, edits, runner)]
-    if not runs:
-        say(f"There is no run of {commit:.8} in {workspace.history}. `asv run` measures one.")
+    if (run := workspace.run_of(what)) is None:
         return EXIT_CODES["inconclusive"]
-    runs.sort(key=lambda run: run.origin.recorded_at)
-    if others := [str(run.origin.runner) for run in runs[:-1]]:
-        say(f"Also measured on {', '.join(others)}. Choose with --runner.")
-    emit(runs[-1], format, outputs, **layout)
+    emit(run, format, outputs, **layout)
     return 0

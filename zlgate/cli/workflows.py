@@ -31,13 +31,16 @@ def workflows(
     if not re.fullmatch(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+", action):
         raise ZlgateError(f"--action {action!r}: write OWNER/REPOSITORY@REF, or ./PATH")
     local = action.startswith("./")
+    on_amd = [bool(re.search(r"rocm|amd|gfx|mi\d", label, re.IGNORECASE)) for label in runners]
+    targets = list(dict.fromkeys("gfx942" if amd else "sm_90" for amd in on_amd))
     values = {
+        "TARGETS": json.dumps(targets),
         "ACTION": action + " # zizmor: ignore[self-repository]" * local,
         "BRANCH": json.dumps(branch),
         "RUNNERS": json.dumps(list(runners)),
         "SHARDS": json.dumps(list(range(1, shards + 1))),
         "TOTAL": str(shards),
-        "EXPECT": json.dumps(",".join(runners)),
+        "EXPECT": json.dumps(",".join([*runners, *targets])),
         "FOLDER": "" if folder == "." else f"\n          working-directory: {json.dumps(folder)}",
         "CHECKOUT": _CHECKOUT * local,
     }

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zlgate.cli.output import say
+from zlgate.history.baseline import head_runs
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import open_history, project_root, state_folder
 from zlgate.history.store import History
 from zlgate.model.errors import ZlgateError
+from zlgate.model.run import Run, overlay
 from zlgate.model.units import count
 
 if TYPE_CHECKING:
@@ -56,6 +58,22 @@ class Workspace:
         from zlgate.measure.machine import probe
 
         return probe(self.runner_name, self.project.variables, say)
+
+    def run_of(self, ref: str | None) -> Run | None:
+        """The latest run of a commit, or of the working tree. Says so if there is none."""
+        try:
+            commit = self.repository.commit(ref or "HEAD")
+        except ZlgateError as error:
+            raise ZlgateError(f"there is no file {ref}, and {error}" if ref else error) from error
+        edits = None if ref else self.repository.edits()
+        runs = [overlay(each) for each in head_runs(self.history, commit, edits, self.runner_name)]
+        if not runs:
+            say(f"There is no run of {commit:.8} in {self.history}. `asv run` measures one.")
+            return None
+        runs.sort(key=lambda run: run.origin.recorded_at)
+        if others := [str(run.origin.runner) for run in runs[:-1]]:
+            say(f"Also measured on {', '.join(others)}. Choose with --runner.")
+        return runs[-1]
 
     def main_branch(self) -> str:
         repository = self.repository

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
-from zlgate.judge import predicates
+from zlgate.judge import binaries, predicates
 from zlgate.judge.causes import Circumstances
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import Case
+from zlgate.model.compiled import details_of
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change
 
@@ -59,17 +60,25 @@ def judge_case(
         if limits.action != "ignore":
             comparable = verdict.base if movement else None
             verdict.predicates += predicates.of_figures(comparable, verdict.head, movement, limits)
+            if head.details:
+                verdict.predicates += binaries.of_resources(base, head, limits, timed=True)
     verdict.change, verdict.cause = _change(base, head, movement, circumstances)
     if movement:
         _add_ratio(verdict, movement)
     if base and head and base.config and head.config and base.config != head.config:
         verdict.configs = base.config, head.config
+    if head and head.details and (difference := binaries.differences(base, head)):
+        verdict.recompiled = difference != binaries.IDENTICAL
+        if verdict.recompiled or verdict.change != "unchanged":
+            verdict.cause = "; ".join(filter(None, [verdict.cause, difference]))
     if head and head.failed:
         verdict.error = head.message
 
     if failed := [predicate for predicate in verdict.predicates if not predicate.passed]:
         verdict.status = "FAILED"
-        verdict.waiver = _waiver(base, head, limits, head_complete)
+        verdict.waiver = waiver_of(base, head, limits, head_complete)
+        old, new = (details_of(side.details if side else None).tiling for side in (base, head))
+        verdict.tilings = (old, new) if old and new and old != new else None
         if verdict.head and verdict.change not in ("regressed", "missing"):
             reasons = [verdict.cause, *(f"{each.name} {each.detail}" for each in failed[:1])]
             verdict.cause = "; ".join(filter(None, reasons))
@@ -110,7 +119,7 @@ def _add_ratio(verdict: CaseVerdict, movement: Movement) -> None:
         verdict.interval = math.exp(movement.low), math.exp(movement.high)
 
 
-def _waiver(
+def waiver_of(
     base: Case | None, head: Case | None, limits: CasePolicy, head_complete: bool
 ) -> str | None:
     broken = head is not None and head.failed

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from zlgate.judge import noise
+from zlgate.judge.binaries import identical
 from zlgate.judge.confirm import Claim, Suspect
 from zlgate.judge.policy import CasePolicy
 from zlgate.judge.scores import higher_is_better, score, tolerance_percent, views
@@ -18,6 +19,7 @@ _FEWEST_SUSPECTS = 15
 _SUSPECT_SHARE = 0.15
 _MOST_FLAGRANT = 60
 _LIKELIEST = 3
+_SAME_BINARY_LOG_ODDS = 3.0
 _MOST_STATED_ERROR = 0.07
 _IMPROVEMENT_LOG_ODDS = 6.0
 
@@ -28,7 +30,7 @@ class FirstPass:
     def __init__(
         self, head: Run, baseline: Sequence[Run], cases: list[Case], limits: list[CasePolicy]
     ):
-        self.cases, self.limits = cases, limits
+        self.cases, self.limits, self._last = cases, limits, baseline[-1]
         ids = [case.id for case in cases]
         methods = [(case.unit, case.timer, case.cache) for case in cases]
         rows = [_comparable_rows(run, ids, methods) for run in baseline]
@@ -77,6 +79,13 @@ class FirstPass:
         most = max(_FEWEST_SUSPECTS, int(_SUSPECT_SHARE * len(self.cases)))
 
         suspect, odds = self._steadied()
+        # The same binary is less likely to have slowed, though its host code may have.
+        last = self._last
+        same = [
+            c.details and c.id in last.index and identical(last.cases[last.index[c.id]], c)
+            for c in self.cases
+        ]
+        odds = odds - _SAME_BINARY_LOG_ODDS * np.array(same, dtype=bool)
         worse = _likeliest(suspect & unaccepted, odds, most, self.worse.flagrant)
         better = self.better
         notable = better.suspect & (better.log_odds > _IMPROVEMENT_LOG_ODDS) | better.flagrant

@@ -29,6 +29,8 @@ class Limits(BaseModel):
     min_bw_util_percent: Positive | None = None
     min_tflops: Positive | None = None
     max_memory_bytes: Positive | None = None
+    max_registers: Annotated[int, Field(gt=0, strict=True)] | None = None
+    max_spills: Annotated[int, Field(ge=0, strict=True)] | None = None
     action: Literal["fail", "warn", "ignore"] = "fail"
     reference_faster: Literal["fail", "warn"] = "warn"
     better: Literal["lower", "higher"] | None = None

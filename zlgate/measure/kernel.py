@@ -40,6 +40,8 @@ class Kernel(ABC):
     flops: Any = None
     tolerance: Any = None
     requires: Any = None
+    tiling: Callable[..., Any] | None = None
+    """Takes the tuner's config and the parameters, and gives a spec as `zlgate tiles` reads it."""
 
     timing: str = "auto"
     cache: str = "cold"

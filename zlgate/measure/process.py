@@ -21,6 +21,8 @@ _BOOT = (
     f"import sys; sys.path.insert(0, {str(Path(zlgate.__file__).parents[1])!a}); import zlgate; "
     "del sys.path[0]; from zlgate.measure.worker.serve import main; main()"
 )
+INSPECT_TARGET = "ZLGATE_INSPECT_TARGET"
+"""In a worker's environment: compile for this target, and run nothing."""
 LOADING_SECONDS = 600.0
 _LAST_OUTPUT = 4000
 _EXIT_SECONDS = 5

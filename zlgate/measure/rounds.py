@@ -32,10 +32,16 @@ class Bench:
     @classmethod
     @contextmanager
     def of(
-        cls, project: Project, commit: str | None, machine: Machine, say: Say
+        cls,
+        project: Project,
+        commit: str | None,
+        machine: Machine,
+        say: Say,
+        variables: dict[str, str] | None = None,
     ) -> Iterator["Bench"]:
         with ExitStack() as stack:
             installed = stack.enter_context(project.installed(commit))
+            installed.installation.variables.update(variables or {})
             session = stack.enter_context(Session(installed.installation, machine, say))
             yield cls(project, installed, session, stack)
 

@@ -47,6 +47,8 @@ class Case:
     """What Triton's autotuner chose, or a library's solution."""
     requires: str | None = None
     """For a case that did not apply, its `requires` predicate as JSON."""
+    details: str | None = None
+    """`compiled.Details` as JSON."""
     benchmark: str | None = None
     """The name that `asv run --bench` matches."""
     source: str | None = None

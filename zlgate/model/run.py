@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from zlgate.model.case import RATES, SECONDS, Case, Measurement
+from zlgate.model.compiled import details_of
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Floats, Ints
@@ -40,6 +41,7 @@ CASE_SCHEMA = pa.schema(
         "cpu_seconds": pa.float64(),
         "config": pa.string(),
         "requires": pa.string(),
+        "details": pa.string(),
         "benchmark": pa.string(),
         "source": pa.string(),
     }
@@ -142,6 +144,7 @@ class Run:
                 "cache": case.cache,
                 "config": case.config,
                 "requires": json.loads(case.requires or "null"),
+                "kernels": [dict(vars(each)) for each in details_of(case.details).launches],
                 "rounds": rounds,
             }
             for case, metrics, rounds in zip(

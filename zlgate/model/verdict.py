@@ -43,6 +43,10 @@ class CaseVerdict:
     error: str | None = None
     configs: tuple[str, str] | None = None
     """The autotuner's choice on the base and on the head, if they differ."""
+    tilings: tuple[str, str] | None = None
+    """The tile tables of the base and the head, if they differ and the case failed."""
+    recompiled: bool = False
+    """Whether its binaries or their launches differ from the base's."""
     runner: str = ""
     timer: str | None = None
     source: str | None = None
@@ -59,6 +63,7 @@ class CaseVerdict:
             "predicates": [predicate.to_dict() for predicate in self.predicates],
             "interval": self.interval and list(self.interval),
             "configs": self.configs and list(self.configs),
+            "tilings": self.tilings and list(self.tilings),
         }
 
 

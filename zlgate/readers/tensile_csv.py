@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from zlgate.model.case import Case, Measurement, case_id
+from zlgate.model.compiled import Details
 from zlgate.readers.source import Results, Source
 
 _HEADER = re.compile(r'[ "]*GFlops(PerCU)?[ "]*([,;\t])[ "]*SizeI', re.IGNORECASE)
@@ -33,9 +34,10 @@ def read(source: Source) -> Results:
         problem = {"size": size}
         if sizes[size] > 1:  # then their strides tell them apart
             problem |= {titles[at]: cells[at] for at in range(max(extents) + 1, total)}
-        for at in solutions:
+        for index, at in enumerate(solutions):
             params = problem | {"solution": titles[at]}
             case = Case(case_id("tensile", params), "tensile", params)
+            case.details = Details(solution=index).to_json()
             flops, speed = source.number(cells[total], line), source.number(cells[at], line)
             if speed == 0:
                 found.append(Measurement(case.ended("skipped", "Tensile skipped the solution")))

@@ -3,6 +3,7 @@
 import re
 
 from zlgate.model.case import Case, Measurement, case_id
+from zlgate.model.compiled import Details
 from zlgate.readers.source import Results, Source
 
 _HEADER = re.compile(r"problem-progress\W+solution-progress", re.IGNORECASE)
@@ -32,6 +33,8 @@ def read(source: Source) -> Results:
         solution = row["operation"].rpartition(": ")[2] if skipped else row["solution"]
         params = {"size": problem["problem-sizes"], "solution": solution}
         case = Case(case_id(problem["operation"], params), problem["operation"], params)
+        index = row.get("solution-library-index") or row["solution-progress"].partition("/")[0]
+        case.details = Details(solution=int(index)).to_json()
         if skipped:
             found.append(Measurement(case.ended("skipped", row["operation"].rpartition(": ")[0])))
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from zlgate.model.case import INTERPRETER, Case
+from zlgate.model.compiled import COMPILED
 from zlgate.model.metrics import INTERPRETED, OVER_PEAK, Metrics
 from zlgate.model.origin import MEASURED_PEAK
 from zlgate.model.predicate import Predicate
@@ -15,8 +16,8 @@ from zlgate.model.units import count
 from zlgate.model.verdict import CaseVerdict, Status, Verdict, mean_ratio
 from zlgate.report import summary, trees
 from zlgate.report.folding import constants, legend
-from zlgate.report.tables import Table, mark_of, run_row, verdict_row
-from zlgate.report.text import Cell, Code, Prose
+from zlgate.report.tables import Table, launch_rows, mark_of, run_row, verdict_row
+from zlgate.report.text import Cell, Code, Prose, indented, one_line
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,21 @@ class OpVerdict:
             self.cases[0].blocks,
             legend(shared),
             Table.of([verdict_row(case, shared, marks=marks) for case in shown]),
-            list(filter(None, map(trees.case_tree, explained))),
+            [*filter(None, map(trees.case_tree, explained)), *_tilings(explained)],
             len(self.cases) - len(shown),
         )
+
+
+def _tilings(cases: list[CaseVerdict]) -> list[str]:
+    """Of the worst case whose tiling changed."""
+    case = next((case for case in cases if case.tilings), None)
+    if not (case and case.tilings):
+        return []
+    sides = zip(("base", "head"), case.tilings, strict=True)
+    return [
+        indented(f"\nTiling of {one_line(case.id)} on the {side}:\n\n{text}")
+        for side, text in sides
+    ]
 
 
 def _counted(statuses: Counter[Status]) -> str:
@@ -94,6 +107,10 @@ def _run_fold(op: str, rows: Sequence[tuple[Case, Metrics]], marks: bool) -> Fol
     cases = [case for case, _ in rows]
     shared = constants([case.params for case in cases])
     failed = any(case.failed for case in cases)
+    if any(case.timer == COMPILED for case in cases):
+        lines = [row for case in cases for row in launch_rows(case, shared, marks=marks)]
+    else:
+        lines = [run_row(case, metrics, shared, marks=marks) for case, metrics in rows]
     unmet = {c.requires: c.id for c in reversed(cases) if c.requires}  # each tree once
     return Fold(
         op,
@@ -101,7 +118,7 @@ def _run_fold(op: str, rows: Sequence[tuple[Case, Metrics]], marks: bool) -> Fol
         _counted(Counter(map(status_of, cases))),
         failed,
         legend(shared),
-        Table.of([run_row(case, metrics, shared, marks=marks) for case, metrics in rows]),
+        Table.of(lines),
         [trees.tree(id_, Predicate.from_dict(json.loads(text))) for text, id_ in unmet.items()],
     )
 

@@ -33,7 +33,7 @@ def severity(case: CaseVerdict) -> tuple[bool, bool, int, float]:
 
 
 def is_notable(case: CaseVerdict) -> bool:
-    return case.status == "FAILED" or case.change not in ("unchanged", "new")
+    return case.status == "FAILED" or case.recompiled or case.change not in ("unchanged", "new")
 
 
 def tally(cases: list[CaseVerdict]) -> list[str]:
@@ -47,6 +47,7 @@ def tally(cases: list[CaseVerdict]) -> list[str]:
         *_WAIVED.values(),
         "waived",
         *_BY_SEVERITY[3:6],
+        "recompiled",
         "skipped",
     )
     return [f"{counts[kind]:,} {kind}" for kind in order if counts[kind]]
@@ -57,6 +58,8 @@ def _kind(case: CaseVerdict) -> str:
         if case.waiver is not None:
             return _WAIVED.get(case.waiver.partition(":")[0], "waived")
         return case.change if case.change in _BY_SEVERITY[:3] else "past a limit"
+    if case.change == "unchanged" and case.recompiled and not (case.head and case.head.seconds):
+        return "recompiled"
     return "skipped" if case.status == "SKIPPED" else case.change
 
 
@@ -128,13 +131,17 @@ def _failure_row(name: str, found: list[tuple[CaseVerdict, Predicate]], verdict:
     }
 
 
+def _compiled_only(case: CaseVerdict) -> bool:
+    return any(side and side.value is None for side in (case.base, case.head))
+
+
 def next_step(verdict: Verdict) -> Cell:
     failed = sorted((case for case in verdict.cases if case.blocks), key=severity)
     first = next((each for each in verdict.comparisons if each.base_ref), None)
     if not failed or first is None:
         return ()
     parts: list[Cell] = []
-    if any(case.timer or case.source for case in failed):
+    if any(case.timer or (case.source and not _compiled_only(case)) for case in failed):
         ops = list(dict.fromkeys(case.op for case in failed))
         command = ["zlgate", "compare", "--base", str(first.base_ref), "--measure"]
         if len(ops) <= 3:

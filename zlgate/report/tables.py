@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from zlgate.model.case import SECONDS, Case
+from zlgate.model.compiled import Launch, details_of
 from zlgate.model.metrics import Metrics
 from zlgate.model.run import status_of
 from zlgate.model.units import figure, number, percent
@@ -15,6 +16,7 @@ Row = dict[str, Cell]
 """By column title. An empty cell has no value."""
 
 _TEXT_COLUMNS = {"Status", "Size Detail", "Why", "Failed predicate", "Worst", "Case", "Note"}
+_TEXT_COLUMNS |= {"Kernel", "Winner", "Example", "Fingerprint"}
 _MARKS = {"SUCCESS": "✅", "FAILED": "❌", "SKIPPED": "⏭️"}
 
 
@@ -83,7 +85,7 @@ def _change(case: CaseVerdict) -> Cell:
 def _why(case: CaseVerdict) -> Iterable[str]:
     if case.cause:
         yield Code(case.cause) if case.change == "broken" else Prose(case.cause)
-    if case.configs and case.change != "unchanged":
+    if case.configs:
         before, now = (config.replace(";", ",").split(", ") for config in case.configs)
         old, new = (
             [part for part in a if part not in b] for a, b in ((before, now), (now, before))
@@ -91,7 +93,12 @@ def _why(case: CaseVerdict) -> Iterable[str]:
         yield Prose(f"tuner `{', '.join(old)}` → `{', '.join(new)}`")
     if case.confirmed:
         yield "cleared" if case.change == "unchanged" else "confirmed"
-    elif case.change in ("regressed", "improved") and "not confirmed" not in (case.cause or ""):
+    elif (
+        case.head
+        and case.head.value is not None
+        and case.change in ("regressed", "improved")
+        and "not confirmed" not in (case.cause or "")
+    ):
         yield "unconfirmed"
     if case.waiver:
         yield Prose(case.waiver)
@@ -116,3 +123,22 @@ def run_row(case: Case, metrics: Metrics, shared: Params, *, marks: bool) -> Row
         "Memory": cell("bytes", metrics.memory_bytes),
         "Note": (Code(why),) if why else (),
     }
+
+
+def launch_rows(case: Case, shared: Params, *, marks: bool) -> Iterable[Row]:
+    """Of a case that was only compiled: one row for each launch, or one for why there is none."""
+    own = run_row(case, Metrics(), shared, marks=marks)
+    launches: Sequence[Launch | None] = details_of(case.details).launches
+    for launch in launches or [None]:
+        figures = {"Registers": "registers", "Spills": "spills", "Shared": "shared_bytes"}
+        figures |= {"Warps": "warps", "Grid": "grid", "Fingerprint": "fingerprint"}
+        yield {
+            "Status": own["Status"],
+            "Size Detail": own["Size Detail"],
+            "Kernel": (Code(launch.kernel),) if launch else (),
+            **{
+                title: (str(getattr(launch, key)),) if launch else ()
+                for title, key in figures.items()
+            },
+            "Note": (Code(launch.config),) if launch and launch.config else own["Note"],
+        }

@@ -15,10 +15,10 @@ def of_verdict(verdict: Verdict) -> str:
     brief = len(verdict.cases) > _MOST_FOR_EVERY_ROW
     keep = summary.is_notable if brief else bool
     ops = [op.fold(keep, marks=False, with_trees=False) for op in reversed(folds.ops_of(verdict))]
-    hidden = sum(fold.hidden_rows for fold in ops)
+    hidden = sum(each.hidden_rows for each in ops)
     return _paragraphs(
-        "\n".join(_heading(fold) for fold in ops if not fold.table.rows),
-        *(_fold(fold) for fold in ops if fold.table.rows),
+        "\n".join(_heading(each) for each in ops if not each.table.rows),
+        *(fold(each) for each in ops if each.table.rows),
         f"{hidden:,} unchanged or new rows are not shown; --format json has all." * bool(hidden),
         table(summary.failed_predicates(verdict)),
         _labelled("warning", verdict.warnings),
@@ -32,7 +32,7 @@ def of_verdict(verdict: Verdict) -> str:
 
 def of_run(run: Run) -> str:
     return _paragraphs(
-        *map(_fold, folds.run_folds(run, marks=False)),
+        *map(fold, folds.run_folds(run, marks=False)),
         _labelled("warning", folds.run_warnings(run)),
         plain(folds.run_title(run)),
     )
@@ -55,10 +55,8 @@ def _heading(fold: folds.Fold) -> str:
     return one_line(f"{fold.name}: {fold.counts}")
 
 
-def _fold(fold: folds.Fold) -> str:
-    return "\n".join(
-        filter(None, [_heading(fold), plain(fold.legend), table(fold.table), *fold.trees])
-    )
+def fold(op: folds.Fold) -> str:
+    return "\n".join(filter(None, [_heading(op), plain(op.legend), table(op.table), *op.trees]))
 
 
 def _labelled(label: str, texts: list[str]) -> str:

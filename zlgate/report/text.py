@@ -34,6 +34,12 @@ def one_line(text: str, most: int | None = None) -> str:
     return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
 
 
+def indented(text: str) -> str:
+    """As `one_line` for each line, but keeping its indentation."""
+    lines = text.split("\n")
+    return "\n".join(" " * (len(line) - len(line.lstrip(" "))) + one_line(line) for line in lines)
+
+
 def spreadsheet_safe(text: str) -> str:
     """Spreadsheets run a cell that starts with one of these as a formula."""
     text = one_line(text)

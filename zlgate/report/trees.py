@@ -21,6 +21,10 @@ def tree(title: str, root: Predicate, *, verbose: bool = False) -> str:
     )
 
 
+def library(name: str) -> str:
+    return "\n".join(["=" * 80, f"LIBRARY: {one_line(name)}", "=" * 80])
+
+
 def _rows(node: Predicate, depth: int, verbose: bool) -> Iterator[str]:
     name = f"{'  ' * depth}{one_line(node.name, 100)} "
     mark = "[OK]" if node.passed else "[!!]"

@@ -27,8 +27,11 @@ from zlgate.measure.timing.correctness import mismatch
 from zlgate.measure.timing.graph import LAUNCHES, Graph
 from zlgate.measure.timing.sampling import take_samples
 from zlgate.model.case import INTERPRETER, Case, Measurement
+from zlgate.model.compiled import Details
 from zlgate.model.errors import ZlgateError
-from zlgate.tuning.launches import watch
+from zlgate.tuning.launches import Seen, watch
+from zlgate.tuning.tiles import table
+from zlgate.tuning.trials import validated
 
 # About 10 µs of traffic on an HBM3 card. The timer goes by size, not by a trial timing,
 # so that noise cannot switch it and a slowdown cannot switch it out of comparison.
@@ -50,18 +53,28 @@ def measure_kernel(
     for name, choices in _CHOICES.items():
         if getattr(bench, name) not in choices:
             raise ZlgateError(f"`{name}` is {getattr(bench, name)!r}, not one of {choices}")
-    if (required := _setting(bench.requires, params)) is not None:
-        if not isinstance(required, Requirement):
-            raise ZlgateError("`requires` must be a predicate, such as zlgate.all_of(…)")
-        if not (tree := required.test(named, gpu)).passed:
-            case = replace(case, requires=json.dumps(tree.to_dict()))
-            return Measurement(case.ended("skipped", f"does not apply: {reason(tree)}")), []
+    if skipped := unmet(bench, case, params, named, gpu):
+        return Measurement(skipped), []
     try:
         trial = _Trial(bench, params, gpu)
     except NotImplementedError as error:
         return Measurement(case.ended("skipped", str(error) or "not implemented")), []
     case = trial.check(case)
     return trial.time(case, graphs, quick) if case.state == "ok" else (Measurement(case), [])
+
+
+def unmet(
+    bench: Kernel, case: Case, params: Sequence[Any], named: Mapping[str, Any], gpu: Gpu | None
+) -> Case | None:
+    """The case as skipped, if it does not meet `requires`."""
+    if (required := _setting(bench.requires, params)) is None:
+        return None
+    if not isinstance(required, Requirement):
+        raise ZlgateError("`requires` must be a predicate, such as zlgate.all_of(…)")
+    if (tree := required.test(named, gpu)).passed:
+        return None
+    case = replace(case, requires=json.dumps(tree.to_dict()))
+    return case.ended("skipped", f"does not apply: {reason(tree)}")
 
 
 def _setting(value: Any, params: Sequence[Any]) -> Any:
@@ -75,7 +88,7 @@ def _amount(bench: Kernel, name: str, params: Sequence[Any]) -> float | None:
     return None if value is None else float(value)
 
 
-def _bound(function: Callable[..., Any], inputs: Any) -> Callable[[], Any]:
+def bound(function: Callable[..., Any], inputs: Any) -> Callable[[], Any]:
     if isinstance(inputs, dict):
         return partial(function, **inputs)
     if inputs is None:
@@ -92,6 +105,8 @@ class _Trial:
         self.tolerance = _setting(bench.tolerance, params)
         self.outputs: list[Any] = []
         self.size = 0
+        self.checked = False
+        self.notes: list[str] = []
 
     def _new_inputs(self) -> Any:
         random.seed(0)
@@ -109,8 +124,9 @@ class _Trial:
             self.gpu.synchronize()
 
     def check(self, case: Case) -> Case:
-        call = _bound(self.bench.kernel, self.inputs)
-        call()  # compiles and tunes, which may run an in-place kernel many times over
+        call = bound(self.bench.kernel, self.inputs)
+        with watch(binaries=False) as tuning:
+            call()  # compiles and tunes, which may run an in-place kernel many times over
         self._wait()
         self.snapshot.undo()
         with watch() as launches:
@@ -134,22 +150,55 @@ class _Trial:
             config=launches.config,
             timer=INTERPRETER if launches.interpreted else None,
         )
-        if self.bench.reference is None:
-            return case
-        answer = _bound(self.bench.reference, self.inputs)()
-        expected = self._results(answer, self.inputs)
-        if returned is None and answer is not None:
-            self.outputs = [self.outputs[position] for position in sorted(self.snapshot.changed)]
-        fault = mismatch(self.outputs, expected, self.tolerance)
+        judge = self._judge(returned) if self.bench.reference else None
+        fault = judge(self.outputs) if judge else None
+        case.checked = self.checked
+        trials = list(validated(tuning, partial(self._is_right, call, judge)))
+        if any(each.seconds and each.valid is False for each in trials):
+            self.notes.append("The tuner has a config that gives a wrong result")
+        if launches.unreadable:
+            self.notes.append(f"Registers and spills are unknown ({launches.unreadable:.200})")
+        case.details = Details(launches.launches, trials, self._tiling(launches)).to_json()
+        return case.ended("wrong", fault) if fault else case
+
+    def _judge(self, returned: Any) -> Callable[[list[Any]], str | None]:
+        """Runs the reference, and gives the function that says what is wrong with some outputs."""
+        assert self.bench.reference is not None
+        answer = bound(self.bench.reference, self.inputs)()
+        expected = [copy_of(each) for each in self._results(answer, self.inputs)]
+        written = sorted(self.snapshot.changed) if returned is None and answer is not None else None
+        self.snapshot.undo()
+        self.checked = answer is not None or bool(self.snapshot.changed)
         if (
             isinstance(returned, dict)
             and isinstance(answer, dict)
             and returned.keys() != answer.keys()
         ):
-            fault = f"gave the keys {list(returned)}, but the reference gives {list(answer)}"
+            return lambda _: (
+                f"gave the keys {list(returned)}, but the reference gives {list(answer)}"
+            )
+
+        def fault(outputs: list[Any]) -> str | None:
+            ours = outputs if written is None else [outputs[position] for position in written]
+            return mismatch(ours, expected, self.tolerance)
+
+        return fault
+
+    def _is_right(
+        self, call: Callable[[], Any], judge: Callable[[list[Any]], str | None] | None
+    ) -> bool | None:
+        if judge is None:
+            return None
+        fault = judge(self._results(call(), self.inputs))
         self.snapshot.undo()
-        case.checked = answer is not None or bool(self.snapshot.changed)
-        return case.ended("wrong", fault) if fault else case
+        return fault is None
+
+    def _tiling(self, seen: Seen) -> str | None:
+        if self.bench.tiling is None:
+            return None
+        config = {key: value for each in seen.configs.values() for key, value in each.items()}
+        words = "rocm" if self.gpu and self.gpu.backend == "rocm" else "cuda"
+        return table(self.bench.tiling(config, *self.params), words)
 
     def time(self, case: Case, graphs: bool, quick: bool) -> tuple[Measurement, list[str]]:
         gpu = None if case.timer == INTERPRETER else self.gpu
@@ -175,7 +224,7 @@ class _Trial:
 
         seconds = 0 if quick else self.bench.max_seconds
         sampled = take_samples(samplers, gpu, self.bench.noise_percent / 100, seconds)
-        disturbances = []
+        disturbances = self.notes
         if self.bench.reference and not case.checked:
             disturbances.append(
                 "Unchecked, since the reference returns nothing and changes no input"
@@ -189,7 +238,7 @@ class _Trial:
 
     def _call(self, role: Callable[..., Any], inputs: Any) -> timers.Call:
         refresh = partial(self.snapshot.refresh, arrays_in(inputs))
-        return timers.Call(_bound(role, inputs), refresh if self.snapshot.changed else None)
+        return timers.Call(bound(role, inputs), refresh if self.snapshot.changed else None)
 
 
 def _settle_malloc() -> None:

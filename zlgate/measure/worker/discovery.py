@@ -83,7 +83,7 @@ def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
     for_asv["version"] = next(iter(benchmark.version_alts), benchmark.version)
     kernel = kernel_of(benchmark)
     if kernel:
-        for_asv["rounds"] = int(kernel.rounds)
+        for_asv |= {"rounds": int(kernel.rounds), "is_kernel": True}
         for_asv.setdefault("pretty_name", kernel.op)
     source = _source(type(kernel) if kernel else benchmark.func, suite)
     op = str(kernel.op) if kernel else benchmark.name

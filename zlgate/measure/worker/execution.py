@@ -17,6 +17,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from zlgate.measure.gpu.detect import current_gpu
 from zlgate.measure.kernel import Kernel
+from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker.discovery import kernel_of
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
@@ -81,8 +82,13 @@ def _run_kernel(
     from zlgate.measure.timing.graph import NoGraph
     from zlgate.measure.timing.trial import measure_kernel
 
-    gpu, params = current_gpu(), benchmark._build_params()
+    params = benchmark._build_params()
     named = dict(zip(benchmark.param_names, benchmark._current_params, strict=True))
+    if target := os.environ.get(INSPECT_TARGET):
+        from zlgate.measure.worker.compiling import compile_case
+
+        return {"measurement": compile_case(kernel, case, params, named, target)}
+    gpu = current_gpu()
     options = {"graphs": request["graphs"], "quick": request["extra"].get("repeat") == 1}
     if gpu:
         gpu.release()

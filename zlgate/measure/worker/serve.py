@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from asv_runner._aux import update_sys_path
 
+from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker import discovery, execution, probe
 from zlgate.measure.worker.isolation import Isolation
 from zlgate.model.errors import ZlgateError
@@ -34,6 +35,10 @@ def main() -> None:
     if settings["shut_out"]:
         isolation = Isolation(settings["project_paths"], settings["shut_out"], suite)
         sys.meta_path.insert(0, isolation)
+    if target := os.environ.get(INSPECT_TARGET):
+        from zlgate.measure.worker.compiling import prepare
+
+        prepare(target)
     if suite:
         update_sys_path(suite)
     with socket.socket(fileno=descriptor) as link, link.makefile("rwb") as stream:
