@@ -24,13 +24,15 @@ KERNEL = """
 """
 SUITE = """
     import torch, zlgate
-    from kernels import normalise
+    from kernels import BLOCK, normalise
 
     class Normalise(zlgate.Kernel):
         def inputs(self):
             return torch.randn(1 << 20, device=self.device)
         def kernel(self, x):
             return normalise(x)
+        def tiling(self, config):
+            return {"space": [1 << 20], "leaf": [BLOCK], "level": [{"by": "cube", "every": [0]}]}
 
     class Eager(Normalise):
         def kernel(self, x):
@@ -45,7 +47,7 @@ def test_only_a_real_edit_changes_a_fingerprint_and_a_spill_fails(project, targe
 
     repo = project({"kernels.py": KERNEL, "bench/ops.py": SUITE})
     repo.git("mv", "kernels.py", "moved.py")
-    repo.write({"kernels.py": "from moved import normalise"})
+    repo.write({"kernels.py": "from moved import BLOCK, normalise"})
     repo.edit("moved.py", "    row = ", "    # the whole row\n    row = ")
     repo.edit("moved.py", "_normalise", "_normalise_rows")
     assert [(c["id"], c["cause"]) for c in inspected(0)] == [
@@ -62,6 +64,8 @@ def test_only_a_real_edit_changes_a_fingerprint_and_a_spill_fails(project, targe
     assert failed_predicates(row) == ["spills"]
     assert row["predicates"][-1]["detail"].startswith("_normalise: 0 → ")
     assert row["cause"].startswith("spills 0 → ")
+    assert "1024" in row["tilings"][0]
+    assert str(too_large) in row["tilings"][1]
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx942"])

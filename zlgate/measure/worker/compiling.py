@@ -8,6 +8,7 @@ from zlgate.measure.timing.trial import bound, unmet
 from zlgate.model.case import Case, Measurement
 from zlgate.model.compiled import COMPILED, Details
 from zlgate.tuning.offline import AbsentCard, compiled_by
+from zlgate.tuning.tiles import table
 
 
 def prepare(target: str) -> None:
@@ -28,5 +29,9 @@ def compile_case(
     except NotImplementedError as error:
         return Measurement(case.ended("skipped", str(error) or "not implemented"))
     launches = compiled_by(bound(kernel.kernel, inputs))
-    case = replace(case, unit="launches", timer=COMPILED, details=Details(launches).to_json())
+    tiling = None
+    if kernel.tiling and not any(launch.config for launch in launches):  # No tuner has chosen.
+        tiling = table(kernel.tiling({}, *params), "rocm" if target.startswith("gfx") else "cuda")
+    details = Details(launches, tiling=tiling).to_json()
+    case = replace(case, unit="launches", timer=COMPILED, details=details)
     return Measurement(case, [[len(launches)]])
