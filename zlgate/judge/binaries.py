@@ -62,6 +62,11 @@ def differences(base: Case | None, head: Case) -> str | None:
     return ", ".join(parts) or "code changed"
 
 
+def changed_tilings(base: Case | None, head: Case | None) -> tuple[str, str] | None:
+    old, new = (details_of(side.details if side else None).tiling for side in (base, head))
+    return (old, new) if old and new and old != new else None
+
+
 def of_resources(
     base: Case | None, head: Case, limits: CasePolicy, *, timed: bool
 ) -> Iterator[Predicate]:

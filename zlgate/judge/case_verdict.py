@@ -8,7 +8,6 @@ from zlgate.judge.causes import Circumstances
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import Case
-from zlgate.model.compiled import details_of
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change
 
@@ -77,8 +76,7 @@ def judge_case(
     if failed := [predicate for predicate in verdict.predicates if not predicate.passed]:
         verdict.status = "FAILED"
         verdict.waiver = waiver_of(base, head, limits, head_complete)
-        old, new = (details_of(side.details if side else None).tiling for side in (base, head))
-        verdict.tilings = (old, new) if old and new and old != new else None
+        verdict.tilings = binaries.changed_tilings(base, head)
         if verdict.head and verdict.change not in ("regressed", "missing"):
             reasons = [verdict.cause, *(f"{each.name} {each.detail}" for each in failed[:1])]
             verdict.cause = "; ".join(filter(None, reasons))

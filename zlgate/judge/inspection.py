@@ -53,5 +53,6 @@ def _judge_case(
             verdict.recompiled = not binaries.identical(base, head)
     if not all(each.passed for each in verdict.predicates):
         verdict.status, verdict.waiver = "FAILED", waiver_of(base, head, limits, True)
+        verdict.tilings = binaries.changed_tilings(base, head)
         verdict.change = "regressed" if verdict.head and verdict.base else verdict.change
     return verdict
