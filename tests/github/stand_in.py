@@ -78,12 +78,8 @@ class StandIn:
         head = template["head"]
         head |= {"sha": self.head["sha"], "ref": self.head["ref"]}
         head["repo"]["full_name"] = self.head["repo"]
-        return template | {
-            "number": 7,
-            "labels": [
-                template["labels"][0] | {"name": n, "archived_at": None} for n in self.labels
-            ],
-        }
+        label = template["labels"][0] | {"archived_at": None, "archived_by": None}
+        return template | {"number": 7, "labels": [label | {"name": n} for n in self.labels]}
 
     def pull(self, request, **_):
         return 200, self._request(self._example("pull-request"))
