@@ -78,7 +78,7 @@ class StandIn:
         head = template["head"]
         head |= {"sha": self.head["sha"], "ref": self.head["ref"]}
         head["repo"]["full_name"] = self.head["repo"]
-        label = template["labels"][0] | {"archived_at": None, "archived_by": None}
+        label = template["labels"][0] | {"archived_at": None, "archived_by": template["user"]}
         return template | {"number": 7, "labels": [label | {"name": n} for n in self.labels]}
 
     def pull(self, request, **_):
