@@ -30,7 +30,8 @@ def compile_case(
         return Measurement(case.ended("skipped", str(error) or "not implemented"))
     launches = compiled_by(bound(kernel.kernel, inputs))
     tiling = None
-    if kernel.tiling and not any(launch.config for launch in launches):  # No tuner has chosen.
+    untuned = launches and not any(launch.config for launch in launches)
+    if kernel.tiling and untuned:  # With no card, no tuner has chosen a config.
         tiling = table(kernel.tiling({}, *params), "rocm" if target.startswith("gfx") else "cuda")
     details = Details(launches, tiling=tiling).to_json()
     case = replace(case, unit="launches", timer=COMPILED, details=details)
