@@ -1,4 +1,4 @@
-"""What a team asks of the gate. docs/settings.md lists the keys."""
+"""What a team asks of the gate. docs/reference.md lists the keys."""
 
 import difflib
 import fnmatch
