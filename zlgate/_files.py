@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from zlgate.history import parquet
 from zlgate.model.errors import ZlgateError
@@ -15,7 +14,6 @@ from zlgate.model.origin import Origin
 from zlgate.model.run import Run
 from zlgate.model.selection import MOST_SHARDS
 from zlgate.model.verdict import SCHEMA_VERSION, Verdict
-from zlgate.readers import plain
 from zlgate.readers.recognise import read_source
 from zlgate.readers.source import Hints, Source
 
@@ -35,7 +33,7 @@ def read(
     For a file, the keywords are `--from`, `--unit`, `--x` and `--reference`.
     """
     if isinstance(source, pa.Table):
-        return Run.of(Origin(), plain.read_table(source, "the table"))
+        return _plain(source, "the table", Origin())
     if not isinstance(source, str | os.PathLike):
         raise ZlgateError(f"read() takes a path or a pyarrow.Table, not {type(source).__name__}")
     found = read_run_or_verdict(Path(source), Hints(format, unit, tuple(x), reference))
@@ -56,17 +54,25 @@ def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict
     if data.startswith(b"PAR1"):
         if parquet.holds_run(data):
             return parquet.decode(data, name)
+        import pyarrow.parquet as pq
+
         try:
             table = pq.ParquetFile(pa.BufferReader(data)).read()
         except (pa.ArrowException, OSError) as error:
             raise ZlgateError(f"{name} is a damaged Parquet file: {error}") from error
-        return Run.of(Origin(file=path.name), plain.read_table(table, name))
+        return _plain(table, name, Origin(file=path.name))
     text = _decoded(data, name)
     del data
     source = Source(path, text, hints or Hints())
     if text.lstrip().startswith("{") and source.having("schema_version", "cases"):
         return _verdict(source.documents[0], text, name)
     return read_source(source)
+
+
+def _plain(table: pa.Table, name: str, origin: Origin) -> Run:
+    from zlgate.readers import plain
+
+    return Run.of(origin, plain.read_table(table, name))
 
 
 def read_text(path: Path) -> str:

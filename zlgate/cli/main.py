@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so that `--help` is instant."""
 
+import gc
 import io
 import signal
 import sys
@@ -62,7 +63,11 @@ def main() -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A cancelled CI job unwinds like Ctrl-C, leaving no worker or checkout behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(_exit_code())
+    # Cases and verdicts are many small objects with no cycles, which are not worth searching.
+    gc.set_threshold(1_000_000)
+    code = _exit_code()
+    gc.freeze()
+    sys.exit(code)
 
 
 def _exit_code() -> int:

@@ -17,7 +17,7 @@ Read = Callable[[Path], str | None]
 class Harness(BaseModel):
     """How to measure with a harness other than asv. Commands are lists of arguments."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     command: Annotated[list[str], Field(min_length=1)]
     build: list[Annotated[list[str], Field(min_length=1)]] = []
@@ -59,4 +59,4 @@ def load(root: Path, given: Path | None, read: Read = from_disk) -> Settings:
             return Settings(**data)
         except (tomllib.TOMLDecodeError, ZlgateError, TypeError, AttributeError) as error:
             raise ZlgateError(f"{path}: {error}") from error
-    return Settings()
+    return Settings.model_construct()  # spares building a validator

@@ -7,9 +7,9 @@ from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from zlgate.model.case import SECONDS
+from zlgate.model.columns import equal
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Flags, Floats, Ragged
@@ -27,6 +27,8 @@ class DamagedFile(ZlgateError):
 
 
 def encode(run: Run) -> bytes:
+    import pyarrow.parquet as pq
+
     origin = run.origin
     # Repeated on every row for SQL engines, where it costs next to nothing.
     repeated = {
@@ -69,22 +71,26 @@ def encode(run: Run) -> bytes:
 
 def decode(data: bytes, where: str) -> Run:
     """The run in a file's bytes; `where` names the file in errors."""
+    import pyarrow.parquet as pq
+
     try:
         file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         footer = file.metadata.metadata or {}
-        if footer[_SUM_KEY] != _sum(footer[METADATA_KEY]):
-            raise ValueError("its metadata fails its checksum")
         metadata = json.loads(footer[METADATA_KEY])
-        if metadata["format_version"] > FORMAT_VERSION:
+        if metadata["format_version"] > FORMAT_VERSION:  # which may have other checksums
             raise ZlgateError(
                 f"{where} has history format {metadata['format_version']}, and this zlgate "
                 f"reads up to {FORMAT_VERSION}. Upgrade zlgate"
             )
+        if footer[_SUM_KEY] != _sum(footer[METADATA_KEY]):
+            raise ValueError("its metadata fails its checksum")
         stored = file.read([*CASE_SCHEMA.names, *_SAMPLE_COLUMNS], use_threads=False)
         stored.validate(full=True)
         if stored.num_rows != metadata["cases"]:
             raise ValueError("it has lost rows")
-        table = stored.select(CASE_SCHEMA.names).cast(CASE_SCHEMA)
+        table = stored.select(CASE_SCHEMA.names)
+        if not table.schema.equals(CASE_SCHEMA):
+            table = table.cast(CASE_SCHEMA)
         kernel, reference = (_unpack(table, stored[name]) for name in _SAMPLE_COLUMNS)
         return Run(Origin.from_dict(metadata["origin"]), table, kernel, reference)
     except KeyError as error:
@@ -99,6 +105,8 @@ def _sum(data: bytes) -> bytes:
 
 
 def holds_run(data: bytes) -> bool:
+    import pyarrow.parquet as pq
+
     try:
         return METADATA_KEY in (pq.read_metadata(pa.BufferReader(data)).metadata or {})
     except (pa.ArrowException, OSError):
@@ -129,7 +137,7 @@ def _unpack(table: pa.Table, column: pa.ChunkedArray) -> Samples:
 
 def _timed(table: pa.Table, samples: Samples) -> Flags:
     """The samples that are times, in the range where the powers of ten above are exact."""
-    is_time = np.array(table["unit"].to_pylist(), dtype=object) == SECONDS
+    is_time = equal(table["unit"], SECONDS)
     per_case = np.diff(samples.by_round.offsets[samples.case_offsets])
     values = samples.by_round.values
     timed: Flags = np.repeat(is_time, per_case) & (values > 1e-14) & (values < 1e7)

@@ -90,7 +90,7 @@ def _recent_rounds(runs: Sequence[Run], case: Case, most_runs: int) -> Floats:
         for run in runs
         if (row := run.index.get(case.id)) is not None
         and run.figures[0, row] > 0
-        and run.methods[row] == (case.unit, case.timer, case.cache)
+        and run.methods[row] == case.method
     ]
     return np.concatenate(found[-most_runs:])
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from zlgate.judge.movement import Movement
+from zlgate.judge.screen import SMALLEST_SUITE
 from zlgate.model.case import BYTES, RATES, SECONDS, Case
 from zlgate.model.origin import Origin
 from zlgate.model.units import percent
@@ -15,7 +16,6 @@ from zlgate.model.verdict import CaseVerdict, mean_ratio
 
 # Recorded beside a run, but expected to differ from one run to the next.
 _INCIDENTAL = {"host", "card", "copy_bytes_per_second", "clock_mhz"}
-_SMALLEST_SUITE = 5
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Circumstances:
 
 
 def _suite_shift(timed: list[tuple[Case, Movement]]) -> float | None:
-    if len(timed) < _SMALLEST_SUITE:
+    if len(timed) < SMALLEST_SUITE:
         return None
     by_op = defaultdict(list)
     for case, movement in timed:

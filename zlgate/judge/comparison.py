@@ -71,8 +71,9 @@ def judge(
         )
         for sides, case_limits in zip(all_sides, limits, strict=True)
     ]
+    runner_title = str(runner)
     for verdict in verdicts:
-        verdict.runner = str(runner)
+        verdict.runner = runner_title
 
     gaps = [*caveats.gaps(head.origin, verdicts, limits, moved), *caveats.unasked(base, cases)]
     # One shard may well be empty. Whether all of them are is for `merge` to see.
@@ -94,7 +95,7 @@ def judge(
     if any(each.blocks for each in verdicts) or (not baseline and policy.no_baseline == "fail"):
         outcome = "fail"
 
-    comparison = Comparison(str(runner), runner.backend, head.origin.commit or head.origin.file)
+    comparison = Comparison(runner_title, runner.backend, head.origin.commit or head.origin.file)
     comparison.base = (base.origin.commit or base.origin.file) if base else None
     comparison.runner_name, comparison.shard = runner.name, only.shard
     comparison.unjudged = caveats.unjudged(base, head, only)
@@ -172,5 +173,5 @@ def _has_figure(baseline: Sequence[Run], case: Case) -> bool:
     for run in reversed(baseline):
         row = run.index.get(case.id, -1)
         if row >= 0 and run.cases[row].state == "ok":
-            return run.methods[row] == (case.unit, case.timer, case.cache)
+            return run.methods[row] == case.method
     return False

@@ -79,7 +79,7 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
     elif theirs.state != "ok" or ours.state != "ok":
         side, case = ("base", theirs) if theirs.state != "ok" else ("head", ours)
         suspect.result, suspect.reason = "cut short", f"on the {side}: {case.headline}"
-    elif (theirs.unit, theirs.timer, theirs.cache) != (ours.unit, ours.timer, ours.cache):
+    elif theirs.method != ours.method:
         suspect.result, suspect.reason = "cut short", "the two commits use different timers"
     else:
         suspect.base.append(base.figures[:, base_row])

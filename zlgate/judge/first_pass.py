@@ -12,7 +12,7 @@ from zlgate.judge.policy import CasePolicy
 from zlgate.judge.scores import higher_is_better, score, tolerance_percent, views
 from zlgate.judge.screen import Screen
 from zlgate.model.case import SECONDS, Case
-from zlgate.model.ragged import Flags, Floats, Ints, column_quantiles
+from zlgate.model.ragged import Flags, Floats, column_quantiles
 from zlgate.model.run import Run
 
 _FEWEST_SUSPECTS = 15
@@ -31,10 +31,8 @@ class FirstPass:
         self, head: Run, baseline: Sequence[Run], cases: list[Case], limits: list[CasePolicy]
     ):
         self.cases, self.limits, self._last = cases, limits, baseline[-1]
-        ids = [case.id for case in cases]
-        methods = [(case.unit, case.timer, case.cache) for case in cases]
-        rows = [_comparable_rows(run, ids, methods) for run in baseline]
-        head_rows = head.rows(ids)
+        head_rows = head.rows([case.id for case in cases])
+        rows = [run.rows_like(head)[head_rows] for run in baseline]
         self.head = head.figures[:, head_rows]
         figures = np.stack([run.figures[:, at] for run, at in zip(baseline, rows, strict=True)], 1)
         self._history = np.stack([noise.settle(matrix) for matrix in figures])
@@ -151,10 +149,3 @@ def _likeliest(candidates: Flags, odds: Floats, most: int, flagrant: Flags) -> l
     rows = rows[np.argsort(-odds[rows], kind="stable")]
     beyond = rows[most:][flagrant[rows[most:]]][: max(0, _MOST_FLAGRANT - most)]
     return [*rows[:most].tolist(), *beyond.tolist()]
-
-
-def _comparable_rows(run: Run, ids: list[str], methods: Sequence[object]) -> Ints:
-    rows = run.rows(ids)
-    theirs = [*run.methods, None]
-    same = [theirs[row] == method for row, method in zip(rows.tolist(), methods, strict=True)]
-    return np.where(same, rows, -1)

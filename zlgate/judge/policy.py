@@ -20,7 +20,7 @@ Glob = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is
 class Limits(BaseModel):
     """What holds for one case. A policy sets these for all cases, a rule for some."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     tolerance_percent: Positive = 2.0
     unconfirmed_tolerance_percent: Positive = 10.0
@@ -92,7 +92,7 @@ class CasePolicy(Limits):
         for rule in (policy.rules[number] for number in rules):
             for key in rule.model_fields_set & values.keys():
                 values[key], set_by[key] = getattr(rule, key), str(rule)
-        return cls(**values, set_by=set_by, accepted=accepted)
+        return cls.model_construct(**values, set_by=set_by, accepted=accepted)
 
 
 def for_cases(
@@ -100,6 +100,9 @@ def for_cases(
 ) -> Iterator[CasePolicy]:
     """Each case's policy. Where several rules set one key, the last wins."""
     resolved = cache(lambda rules, accepted: CasePolicy.resolve(policy, rules, accepted))
+    if not (policy.rules or policy.accept):
+        yield from [resolved((), None)] * len(cases)
+        return
     for case in cases:
         rules = tuple(n for n, rule in enumerate(policy.rules) if rule.covers(case, runner_names))
         reasons = [reason for glob, reason in policy.accept.items() if names(glob, case)]

@@ -8,7 +8,7 @@ from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import BYTES, SECONDS, Case
 from zlgate.model.metrics import Metrics
-from zlgate.model.predicate import Predicate
+from zlgate.model.predicate import Predicate, Unworded
 from zlgate.model.units import count, figure, percent
 
 _LEAST_MEMORY_GROWTH = 1 << 20  # allocators hand out blocks, so small counts jump
@@ -67,7 +67,7 @@ def _all(name: str, *parts: Predicate | None) -> Iterator[Predicate]:
     """One predicate for a figure's conditions, which become its children if there are two."""
     known = [part for part in parts if part]
     if len(known) == 1:
-        yield Predicate(name, known[0].passed, known[0].detail)
+        yield Unworded(name, known[0].passed, lambda: known[0].detail)
     elif known:
         telling = next((part for part in known if not part.passed), known[0])
         children = (Predicate("baseline", known[0].passed, known[0].detail), known[1])
@@ -76,7 +76,10 @@ def _all(name: str, *parts: Predicate | None) -> Iterator[Predicate]:
 
 def _own_figure(movement: Movement, unit: str) -> Predicate:
     name = "latency" if unit == SECONDS else "value"
-    passed = movement.change != "regressed"
+    return Unworded(name, movement.change != "regressed", lambda: _describe(movement, unit))
+
+
+def _describe(movement: Movement, unit: str) -> str:
     detail = figure(unit, movement.base, movement.head)
     if movement.base > 0 and movement.head > 0:
         allowed = math.exp(-movement.allowed if movement.higher_is_better else movement.allowed)
@@ -90,17 +93,17 @@ def _own_figure(movement: Movement, unit: str) -> Predicate:
         notes.append("unconfirmed")
     if movement.view:
         notes.append(movement.view)
-    return Predicate(name, passed, f"{detail} ({'; '.join(notes)})" if notes else detail)
+    return f"{detail} ({'; '.join(notes)})" if notes else detail
 
 
 def _fell(
     name: str, unit: str, before: float, now: float, movement: Movement, limits: CasePolicy
 ) -> Predicate:
     """A derived figure fails with the latency, or for a cause of its own that is not noise."""
-    detail = figure(unit, before, now)
     drop = math.log(before / now)
     if drop <= movement.tolerance:
-        return Predicate(name, True, detail)
+        return Unworded(name, True, lambda: figure(unit, before, now))
+    detail = figure(unit, before, now)
     if movement.change == "regressed":
         return Predicate(name, False, detail)
     if name == "speedup":
@@ -139,8 +142,9 @@ def _grew(before: float | None, now: float, limits: CasePolicy) -> Predicate | N
         return None
     allowed = limits.memory_tolerance_percent / 100
     passed = now - before <= max(allowed * before, _LEAST_MEMORY_GROWTH)
-    detail = f"{figure(BYTES, before, now)}, allowed {percent(1 + allowed)}"
-    return Predicate("baseline", passed, detail)
+    return Unworded(
+        "baseline", passed, lambda: f"{figure(BYTES, before, now)}, allowed {percent(1 + allowed)}"
+    )
 
 
 def _ceiling(now: float | None, limits: CasePolicy) -> Predicate | None:

@@ -9,7 +9,7 @@ import numpy as np
 from zlgate.judge import noise
 from zlgate.model.ragged import Flags, Floats, column_quantiles
 
-_SMALLEST_SUITE = 5
+SMALLEST_SUITE = 5
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Screen:
     def suite_shift(self) -> Floats:
         """What the whole suite moved by. It ranks cases, and never excuses one."""
         shifts = self.shift[self.timed & ~np.isnan(self.shift)]
-        return self.timed * (float(np.median(shifts)) if len(shifts) >= _SMALLEST_SUITE else 0.0)
+        return self.timed * (float(np.median(shifts)) if len(shifts) >= SMALLEST_SUITE else 0.0)
 
     @cached_property
     def lowest_level(self) -> Floats:

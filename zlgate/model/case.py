@@ -3,9 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 State = Literal["ok", "error", "wrong", "skipped"]
+Method = tuple[str, str | None, str | None]
+"""A unit, a timer and a cache mode. Figures compare only where these agree."""
 
 SECONDS = "seconds"
 BYTES = "bytes"
@@ -64,6 +67,10 @@ class Case:
         return self.benchmark == MODULE
 
     @property
+    def method(self) -> Method:
+        return self.unit, self.timer, self.cache
+
+    @property
     def headline(self) -> str:
         return (self.message or "").strip().partition("\n")[0]
 
@@ -92,10 +99,11 @@ class Measurement(NamedTuple):
 
 def case_id(op: str, params: Mapping[str, str]) -> str:
     """`op[a=1,b=2]`, sorted by name so that reordering parameters keeps a case's history."""
-    inside = ",".join(f"{name}={params[name]}" for name in sorted(params))
+    inside = ",".join([f"{name}={params[name]}" for name in sorted(params)])
     return f"{op}[{inside}]" if inside else op
 
 
+@lru_cache(maxsize=4096)
 def unquoted(label: str) -> str:
     """A parameter as asv's `repr` has it, less the quotes of a string."""
     return re.sub("^u?(['\"])(.*)\\1$", r"\2", label)

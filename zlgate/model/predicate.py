@@ -1,5 +1,6 @@
 """A named condition that holds or fails, with a reason."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,3 +24,29 @@ class Predicate:
             "detail": self.detail,
             "children": [child.to_dict() for child in self.children],
         }
+
+
+class Unworded(Predicate):
+    """A predicate whose detail is put into words only if it is read, as most never are."""
+
+    __slots__ = ("_word",)
+    _word: Callable[[], str]
+
+    def __init__(self, name: str, passed: bool, word: Callable[[], str]):
+        assign = object.__setattr__  # a predicate is frozen
+        assign(self, "name", name)
+        assign(self, "passed", passed)
+        assign(self, "children", ())
+        assign(self, "_word", word)
+
+    @property
+    def detail(self) -> str:  # type: ignore[override]
+        return self._word()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predicate, (self.name, self.passed, self.detail)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Predicate) and self.to_dict() == other.to_dict()
+
+    __hash__ = Predicate.__hash__

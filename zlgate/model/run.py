@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields, replace
 from functools import cached_property
-from itertools import pairwise
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from zlgate.model.case import RATES, SECONDS, Case, Measurement
+from zlgate.model.case import RATES, SECONDS, Case, Measurement, Method
+from zlgate.model.columns import equal, to_list
 from zlgate.model.compiled import details_of
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Origin
@@ -47,6 +48,7 @@ CASE_SCHEMA = pa.schema(
     }
 )
 _AMOUNTS = [field.name for field in CASE_SCHEMA if field.type == pa.float64()]
+_METHOD = ("unit", "timer", "cache")
 
 
 class Run:
@@ -77,7 +79,9 @@ class Run:
                 cases[index] = cases[index].ended("error", fault)
         for values in (kernel.by_round.values, reference.by_round.values):
             values[np.isinf(values)] = np.nan  # which, unlike infinity, summarises in silence
-        columns = {name: [getattr(case, name) for case in cases] for name in CASE_SCHEMA.names}
+        columns: dict[str, Any] = {
+            name: list(map(attrgetter(name), cases)) for name in CASE_SCHEMA.names
+        }
         for name in _AMOUNTS:  # files say 0, -1 or NaN for an amount that they do not know
             least = -1 if name == "memory_bytes" else 0
             columns[name] = [
@@ -104,20 +108,27 @@ class Run:
         """
         roles = self.kernel, self.reference
         figures = np.array([row for of in roles for row in (of.typical, of.typical_fastest)])
-        figures[:, np.array(self.column("state"), dtype=object) != "ok"] = np.nan
+        figures[:, ~equal(self.table["state"], "ok")] = np.nan
         return np.pad(figures, [(0, 0), (0, 1)], constant_values=np.nan)
 
     @cached_property
-    def methods(self) -> list[tuple[str, str | None, str | None]]:
-        """Each case's unit, timer and cache mode. Figures compare only where these agree."""
-        return list(zip(*map(self.column, ("unit", "timer", "cache")), strict=True))
+    def methods(self) -> list[Method]:
+        return list(zip(*map(self.column, _METHOD), strict=True))
 
     def column(self, name: str) -> list[Any]:
-        return _to_list(self.table[name])
+        return to_list(self.table[name])
 
     def rows(self, ids: Sequence[str]) -> Ints:
         """Where each id stands in this run, or -1."""
         return np.array([self.index.get(case_id, -1) for case_id in ids], dtype=np.int64)
+
+    def rows_like(self, other: "Run") -> Ints:
+        """For each case of `other`: its row here if it was measured alike, else -1."""
+        if all(self.table[key].equals(other.table[key]) for key in ("id", *_METHOD)):
+            return np.arange(self.table.num_rows)
+        rows, ours = self.rows(other.column("id")), [*self.methods, None]
+        alike = [ours[row] == each for row, each in zip(rows.tolist(), other.methods, strict=True)]
+        return np.where(alike, rows, -1)
 
     def measurement(self, row: int) -> Measurement:
         return Measurement(self.cases[row], self.kernel.rounds(row), self.reference.rounds(row))
@@ -214,15 +225,3 @@ def _faults(cases: list[Case], kernel: Samples, reference: Samples) -> Iterator[
                 yield row, f"the {role} gave a time of {value:g} s"
             elif cases[row].unit in RATES or not np.isfinite(value):
                 yield row, f"the benchmark gave {value:g}"
-
-
-def _to_list(column: pa.ChunkedArray) -> list[Any]:
-    """As `to_pylist`, which is ten times slower on maps and on columns of nulls."""
-    if column.null_count == len(column):
-        return [None] * len(column)
-    array = column.combine_chunks()
-    if pa.types.is_map(array.type):
-        pairs = list(zip(array.keys.to_pylist(), array.items.to_pylist(), strict=True))
-        return [dict(pairs[start:end]) for start, end in pairwise(array.offsets.to_pylist())]
-    values: list[Any] = array.to_pylist()
-    return values

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,6 @@ import pyarrow as pa
 
 from zlgate.model.case import Rounds
 from zlgate.model.ragged import Floats, Ints, Ragged
-
-SAMPLES_TYPE = pa.list_(pa.list_(pa.float64()))
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,16 @@ class Samples:
 
     @classmethod
     def of(cls, cases: Sequence[Rounds]) -> Self:
-        rounds = [samples for case in cases for samples in case if len(samples)]
-        counts = [sum(1 for samples in case if len(samples)) for case in cases]
+        kept = [list(filter(len, case)) for case in cases]
+        rounds = list(chain.from_iterable(kept))
         values = np.concatenate(rounds, dtype=np.float64) if rounds else np.empty(0)
-        return cls(Ragged(values, np.cumsum([0, *map(len, rounds)])), np.cumsum([0, *counts]))
+        return cls(Ragged(values, np.cumsum([0, *map(len, rounds)])), np.cumsum([0, *map(len, kept)]))
 
     @classmethod
     def from_arrow(cls, column: pa.ChunkedArray) -> Self:
-        cases = column.combine_chunks()
-        rounds = cases.flatten()
-        return cls(Ragged(rounds.flatten().to_numpy(), _offsets(rounds)), _offsets(cases))
+        rounds, case_offsets = _unnested(column.combine_chunks())
+        values, offsets = _unnested(rounds)
+        return cls(Ragged(values.to_numpy(), offsets), case_offsets)
 
     def to_arrow(self) -> pa.Array:
         rounds = pa.ListArray.from_arrays(self.by_round.offsets, self.by_round.values)
@@ -70,6 +69,6 @@ class Samples:
         return Ragged(self._quantiles[3] - self._quantiles[1], self.case_offsets).median()
 
 
-def _offsets(lists: pa.ListArray) -> Ints:
+def _unnested(lists: pa.ListArray) -> tuple[pa.Array, Ints]:
     offsets: Ints = lists.offsets.to_numpy().astype(np.int64)
-    return offsets - offsets[:1]
+    return lists.values[offsets[0] : offsets[-1]], offsets - offsets[0]

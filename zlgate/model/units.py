@@ -16,7 +16,7 @@ def number(value: float) -> str:
     size = abs(value)
     if not 1 <= size < 1e15:
         return f"{value:#.3g}" if value else "0"
-    return f"{value:.{2 if size < 10 else 1 if size < 1000 else 0}f}"
+    return format(value, ".2f" if size < 10 else ".1f" if size < 1000 else ".0f")
 
 
 def figure(unit: str, *values: float | None) -> str:
@@ -30,11 +30,10 @@ def figure(unit: str, *values: float | None) -> str:
     for size, symbol in _PREFIXES.get(unit, ()):  # noqa: B007
         if min(known) >= size:
             break
-    whole = unit not in (SECONDS, *_ATTACHED) and size == 1 and all(v % 1 == 0 for v in known)
-    texts = [None if v is None else f"{v:.0f}" if whole else number(v / size) for v in values]
-    last = max(position for position, text in enumerate(texts) if text)
-    texts[last] = f"{texts[last]}{'' if symbol in _ATTACHED else ' '}{symbol}"
-    return " → ".join(text or "N/A" for text in texts)
+    whole = size == 1 and unit not in (SECONDS, *_ATTACHED) and all(v % 1 == 0 for v in known)
+    texts = ["N/A" if v is None else f"{v:.0f}" if whole else number(v / size) for v in values]
+    texts[0 if values[-1] is None else -1] += symbol if symbol in _ATTACHED else f" {symbol}"
+    return " → ".join(texts)
 
 
 def percent(ratio: float) -> str:

@@ -69,27 +69,29 @@ def _measurements(
         names = [f"param{number}" for number in range(1, len(axes) + 1)]
     unit = described.get("unit") or _unit_by_name(name.rpartition(".")[2])
 
-    def column(key: str, position: int) -> Any:
+    timer = "clock" if described.get("type", "time") == "time" and unit == SECONDS else None
+    combinations = list(itertools.product(*axes))
+
+    def column(key: str) -> list[Any]:
         """One null, or one scalar, stands for every combination."""
         values = entry.get(key)
-        return (values[position] if values else None) if isinstance(values, list) else values
+        if not (isinstance(values, list) and values):
+            return [None if values == [] else values] * len(combinations)
+        if len(values) < len(combinations):
+            raise ValueError(f"{name} has fewer values of `{key}` than parameters")
+        return values
 
-    for position, labels in enumerate(itertools.product(*axes)):
+    columns = map(column, ("result", "stats_q_25", "stats_q_75", "samples"))
+    for labels, value, low, high, samples in zip(combinations, *columns, strict=False):
         params = dict(zip(names, map(unquoted, labels), strict=True))
-        case = Case(case_id(name, params), name, params, unit=unit)
+        case = Case(case_id(name, params), name, params, unit=unit, timer=timer)
         case.benchmark = f"{name}({', '.join(labels)})" if labels else name
-        case.timer = (
-            "clock" if described.get("type", "time") == "time" and unit == SECONDS else None
-        )
-        value = column("result", position)
         if not isinstance(value, int | float):
             yield Measurement(case.ended("error", "it failed; asv keeps no error text"))
         elif math.isnan(value):
             yield Measurement(case.ended("skipped", "asv skipped it"))
         else:
-            low, high = column("stats_q_25", position), column("stats_q_75", position)
             case.noise = (high - low) / 1.349 / abs(value) if low and high and value else None
-            samples = column("samples", position)
             yield Measurement(case, [samples if isinstance(samples, list) and samples else [value]])
 
 
