@@ -27,7 +27,7 @@ class PullRequest:
 
 def replay(path: Path, count: int, rng, *, level_steps: bool) -> Iterator[PullRequest]:
     """Positions spread evenly over a trace. More than it has repeat, with other pairings."""
-    ids, trace = _load(path)
+    ids, trace = load(path)
     level = np.zeros_like(trace)
     if level_steps:
         level[:, 0, :, 0] = np.apply_along_axis(_levels, 0, trace[:, 0, :, 0])
@@ -37,7 +37,7 @@ def replay(path: Path, count: int, rng, *, level_steps: bool) -> Iterator[PullRe
         yield PullRequest(ids, trace[t - BASELINE_RUNS : t], later[0], rng.permutation(later[1:]))
 
 
-def _load(path: Path) -> tuple[list[str], np.ndarray]:
+def load(path: Path) -> tuple[list[str], np.ndarray]:
     table = pq.read_table(path)
     axes = [
         np.unique(table[name].to_numpy(), return_inverse=True)
@@ -78,6 +78,12 @@ def simulate(cases: int, count: int, rng, *, runs: int = BASELINE_RUNS) -> Itera
         job = levels[-1] + suite.job(1 + ROUNDS)
         shaped = [processes[:, None, :, None] for processes in (baseline, job)]
         yield PullRequest(ids, shaped[0], shaped[1][0], shaped[1][1:])
+
+
+def without_steps(cases: int, runs: int, rng) -> np.ndarray:
+    """The model's noise alone, as log times of (run, case)."""
+    suite = _Suite(cases, rng)
+    return np.log(1e-4) + np.concatenate([suite.job(1) for _ in range(runs)])
 
 
 class _Suite:

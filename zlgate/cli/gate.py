@@ -40,17 +40,21 @@ class Gate:
         repository = workspace.repository
         self.head = repository.commit(head_ref or "HEAD")
         event = Event.of_this_job()
+        rules_from = event.base_ref and event.base_commit(repository, self.head)
         if event.base_ref and base_ref in (None, event.base_ref, f"origin/{event.base_ref}"):
-            self.base_ref, base = event.base_ref, event.base_commit(repository, self.head)
+            self.base_ref, base = event.base_ref, str(rules_from)
         else:
             self.base_ref = base_ref or workspace.main_branch()
             base = repository.commit(self.base_ref)
-        self.fork = repository.merge_base(base, self.head)
+        # A tag is pinned: it stands for itself, even where it lies on a release branch.
+        pinned = repository.is_tag(self.base_ref)
+        self.fork = base if pinned else repository.merge_base(base, self.head)
         self.edits = None if head_ref else repository.edits()
         self._edited = self.edits is not None and repository.modified()
 
         # A pull request does not get to write its own rules.
-        read = partial(repository.read, base) if pull_request_tag() else settings.from_disk
+        from_base = partial(repository.read, rules_from or base)
+        read = from_base if pull_request_tag() else settings.from_disk
         found = settings.load(workspace.root, settings_file, read)
         accepted, self.warnings = read_trailers(repository.messages(self.fork, self.head))
         if repository.is_behind_origin(self.base_ref, self.fork, self.head):
@@ -108,7 +112,8 @@ class Gate:
     def _baseline(self, head: list[Run]) -> Baseline:
         history, repository = self.workspace.history, self.workspace.repository
         shelf, own = shelf_of(head[-1].origin.runner), {run.origin.id for run in head}
-        baseline = choose_baseline(history, repository, shelf, self.fork, own)
+        most = self.settings.drift_runs
+        baseline = choose_baseline(history, repository, shelf, self.fork, own, most)
         # On the base branch, measuring a commit twice must not make it its own baseline.
         earlier = [run for run in baseline.runs if run.origin.commit != self.head]
         if self._on_base_branch(head[-1].origin) and earlier:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from zlgate.judge.policy import Policy
 from zlgate.model.errors import ZlgateError
+from zlgate.model.run import BASELINE_RUNS
 
 Read = Callable[[Path], str | None]
 """A file's text, or None if there is no such file."""
@@ -32,6 +33,7 @@ class Settings(Policy):
     harness: Harness | None = None
     kernel_name: str = "Gems"
     reference_name: str = "Torch"
+    drift_runs: Annotated[int, Field(ge=BASELINE_RUNS, le=1000, strict=True)] = BASELINE_RUNS
     confirm_seconds: Annotated[float, Field(ge=0, strict=True)] | None = None
 
     def confirmation_budget(self, cases: int) -> float:

@@ -1,17 +1,20 @@
 """Which stored runs stand for the head of a change, and which for its base."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from zlgate.history.git import Repository
 from zlgate.history.parquet import DamagedFile
-from zlgate.history.store import History, pull_request_tag
+from zlgate.history.store import BATCH, Entry, History, pull_request_tag
 from zlgate.model.errors import ZlgateError
-from zlgate.model.run import Run, coverage, overlay
+from zlgate.model.run import BASELINE_RUNS, Run, coverage, overlay
 from zlgate.model.selection import Selection, Shard
 
-MOST_RUNS = 30
 MOST_COMMITS = 5000
+_MOST_MISSES = 20
+
+Measured = tuple[int, list[Entry]]
+"""How many commits back one lies, and its runs."""
 
 
 @dataclass
@@ -71,18 +74,15 @@ def choose_baseline(
     shelf: str,
     fork: str,
     head_ids: Collection[str] = (),
-    most: int = MOST_RUNS,
+    most: int = BASELINE_RUNS,
 ) -> Baseline:
     """One runner's complete, clean runs of `fork` and its first-parent ancestors."""
     baseline = Baseline()
     damaged: list[DamagedFile] = []
-    measured = history.commits(shelf)
-    usable = ("commit", None), ("pull-request", pull_request_tag())
-    for distance, commit in enumerate(repository.first_parents(fork, MOST_COMMITS)):
+    measured = _measured(history, shelf, repository.first_parents(fork, MOST_COMMITS))
+    for distance, entries in _prefetched(history, measured, lambda: most - len(baseline.runs)):
         runs = []
-        for entry in reversed(history.entries(shelf, commit)) if commit in measured else ():
-            if (entry.kind, entry.tag) not in usable:
-                continue
+        for entry in reversed(entries):
             try:
                 run = history.load(entry)
             except DamagedFile as error:
@@ -94,7 +94,7 @@ def choose_baseline(
                 break
         if runs and not baseline.runs:
             baseline.commits_behind = distance
-        baseline.runs[:0] = _with_shards_joined(runs[::-1])
+        baseline.runs[:0] = with_shards_joined(runs[::-1])
         if len(baseline.runs) >= most and coverage(baseline.runs).whole:
             break
     if damaged and not baseline.runs:
@@ -103,7 +103,38 @@ def choose_baseline(
     return baseline
 
 
-def _with_shards_joined(runs: list[Run]) -> list[Run]:
+def _measured(history: History, shelf: str, commits: Iterable[str]) -> Iterator[Measured]:
+    """Listing a whole shelf takes longer as it grows, so that waits until it saves requests."""
+    usable = ("commit", None), ("pull-request", pull_request_tag())
+    listed: set[str] | None = None
+    misses = 0
+    for distance, commit in enumerate(commits):
+        if listed is not None and commit not in listed:
+            continue
+        if entries := [e for e in history.entries(shelf, commit) if (e.kind, e.tag) in usable]:
+            yield distance, entries
+        elif (misses := misses + 1) == _MOST_MISSES:
+            listed = history.commits(shelf)
+
+
+def _prefetched(
+    history: History, measured: Iterator[Measured], lacking: Callable[[], int]
+) -> Iterator[Measured]:
+    """In batches of as many files as the baseline still lacks runs."""
+    while True:
+        batch, names = [], []
+        for distance, entries in measured:
+            batch.append((distance, entries))
+            names += [entry.path for entry in reversed(entries)]
+            if len(names) >= min(lacking(), BATCH):
+                break
+        if not batch:
+            return
+        history.files.prefetch(names[: max(1, lacking())])
+        yield from batch
+
+
+def with_shards_joined(runs: list[Run]) -> list[Run]:
     """The shards of one commit count as one run, so that each case keeps a full window."""
     shards = [run for run in runs if run.origin.selection.shard]
     others = [run for run in runs if not run.origin.selection.shard]

@@ -2,14 +2,17 @@
 
 import random
 import re
-import secrets
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from zlgate.history.git import Repository
+from zlgate.history.mirror import Mirror
 from zlgate.model.errors import ZlgateError
+from zlgate.model.units import count
 
 _SIGNPOST = "ZLGATE_HISTORY"
 _SIGNPOST_TEXT = b"This branch holds zlgate's benchmark history, one Parquet file a run.\n"
@@ -28,18 +31,17 @@ _AUTHOR = {
 class Branch:
     """The branch lives on `origin`, or in this repository if that has no such remote."""
 
-    def __init__(self, repository: Repository, name: str):
-        self._repository, self._name = repository, name
+    def __init__(self, repository: Repository, name: str, root: Path):
+        self._mirror, self._name = Mirror(repository, root), name
         self._ref = f"refs/heads/{name}"
         if repository.plumbing("check-ref-format", self._ref).returncode:
             raise ZlgateError(f"{name!r} cannot name a branch. Try git:zlgate-history")
-        self._remote = "origin" if "origin" in repository.git("remote").split() else "."
 
     def __str__(self) -> str:
         return f"git:{self._name}"
 
     def _git(self, *args: str, data: bytes = b"", **variables: str) -> bytes:
-        done = self._repository.plumbing(*args, data=data, **variables)
+        done = self._mirror.git(*args, data=data, **variables)
         if done.returncode:
             raise self._failure(args[0], done.stderr)
         return done.stdout
@@ -51,20 +53,13 @@ class Branch:
 
     def _fetch(self) -> str | None:
         """The branch's tip, or None if there is no such branch yet."""
-        landing = f"refs/zlgate/landing/{secrets.token_hex(8)}"  # others may be fetching too
-        options = "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap="
-        fetched = self._repository.plumbing(
-            "fetch", *options, self._remote, f"{self._ref}:{landing}"
-        )
+        fetched = self._mirror.fetch_tip(self._ref)
         if b"couldn't find remote ref" in fetched.stderr:
             return None
         if fetched.returncode:
             raise self._failure("fetch", fetched.stderr)
-        tip = self._git("rev-parse", landing).decode().strip()
-        # Only so that the next fetch need not bring everything again.
-        self._repository.plumbing("update-ref", f"refs/zlgate/seen/{self._name}", tip)
-        self._repository.plumbing("update-ref", "-d", landing)
-        if self._repository.plumbing("cat-file", "-e", f"{tip}:{_SIGNPOST}").returncode:
+        tip = fetched.stdout.decode().strip()
+        if not self._git("ls-tree", "--full-tree", tip, _SIGNPOST):
             raise ZlgateError(f"the branch {self._name} is not a history. Name a new one")
         return tip
 
@@ -73,33 +68,51 @@ class Branch:
         return self._fetch()
 
     @cached_property
-    def _folders(self) -> dict[str, list[str]]:
-        folders = defaultdict(list)
-        listing = (
-            self._git("ls-tree", "--full-tree", "-rtz", "--name-only", self._tip)
-            if self._tip
-            else b""
-        )
-        for path in listing.decode(errors="replace").split("\0")[:-1]:
-            folder, _, name = path.rpartition("/")
-            folders[folder].append(name)
+    def _blobs(self) -> dict[str, str]:
+        listing = self._git("ls-tree", "--full-tree", "-rz", self._tip) if self._tip else b""
+        entries = (line.partition("\t") for line in listing.decode(errors="replace").split("\0"))
+        return {path: facts.split()[2] for facts, _, path in entries if path not in ("", _SIGNPOST)}
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        folders = defaultdict(set)
+        for path in self._blobs:
+            while path:
+                path, _, name = path.rpartition("/")
+                folders[path].add(name)
         return folders
 
     def names(self, folder: str) -> list[str]:
-        return self._folders.get(folder, [])
+        return list(self._folders.get(folder, ()))
+
+    def everything(self) -> list[str]:
+        return list(self._blobs)
+
+    def prefetch(self, names: Sequence[str]) -> None:
+        if names:
+            self._mirror.fetch_files([self._blobs[name] for name in names])
 
     def read(self, name: str) -> bytes:
-        return self._git("cat-file", "blob", f"{self._tip}:{name}")
+        return self._git("cat-file", "blob", self._blobs[name])
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, files: Mapping[str, bytes]) -> None:
+        entries = []
+        for name, data in {**files, _SIGNPOST: _SIGNPOST_TEXT}.items():
+            blob = self._git("hash-object", "-w", "--stdin", data=data).decode().strip()
+            entries.append(f"100644 {blob}\t{name}")
+        self._push(entries, f"Add {count(len(files), 'run')}")
+
+    def remove(self, names: Sequence[str]) -> None:
+        entries = [f"0 {self._blobs[name]}\t{name}" for name in names]
+        self._push(entries, f"Remove {count(len(names), 'run')}")
+
+    def _push(self, entries: list[str], message: str) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
+        options = "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--no-thin"
         while True:
             began = time.monotonic()
-            commit = self._commit(self._fetch(), {name: data, _SIGNPOST: _SIGNPOST_TEXT}, name)
-            options = "--quiet", "--no-verify", "--no-follow-tags", "--no-signed"
-            pushed = self._repository.plumbing(
-                "push", *options, self._remote, f"{commit}:{self._ref}"
-            )
+            commit = self._commit(self._fetch(), entries, message)
+            pushed = self._mirror.git("push", *options, "origin", f"{commit}:{self._ref}")
             if not pushed.returncode:
                 break
             if time.monotonic() > deadline or not _LOST_RACE.search(
@@ -108,21 +121,15 @@ class Branch:
                 raise self._failure("push", pushed.stderr)
             time.sleep(random.uniform(0, 4) * (time.monotonic() - began))
         self._tip = commit
-        vars(self).pop("_folders", None)
+        for listing in ("_blobs", "_folders"):
+            vars(self).pop(listing, None)
 
-    def _commit(self, parent: str | None, files: dict[str, bytes], message: str) -> str:
+    def _commit(self, parent: str | None, entries: list[str], message: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            self._git("read-tree", "--no-sparse-checkout", parent or "--empty", data=b"", **index)
-            for name, data in files.items():
-                blob = self._git("hash-object", "-w", "--stdin", data=data).decode().strip()
-                entry = f"100644 {blob}\t{name}\n".encode()
-                self._git("update-index", "--index-info", data=entry, **index)
-            tree = self._git("write-tree", data=b"", **index).decode().strip()
+            self._git("read-tree", parent or "--empty", data=b"", **index)
+            self._git("update-index", "--index-info", data="\n".join(entries).encode(), **index)
+            tree = self._git("write-tree", "--missing-ok", data=b"", **index).decode().strip()
         parents = ("-p", parent) if parent else ()
-        text = f"Add {message}".encode()
-        return (
-            self._git("commit-tree", "--no-gpg-sign", *parents, tree, data=text, **_AUTHOR)
-            .decode()
-            .strip()
-        )
+        arguments = "commit-tree", "--no-gpg-sign", *parents, tree
+        return self._git(*arguments, data=message.encode(), **_AUTHOR).decode().strip()

@@ -5,16 +5,19 @@ import hashlib
 import os
 import re
 import subprocess
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from zlgate.model.errors import ZlgateError
+from zlgate.model.timeline import Commit
 
 # Untracked reports and logs are no edit to a kernel; an untracked source file may be.
 _SOURCE = re.compile(r"\.(py|pyx|c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|ptx|rs)$")
 _DEPTH = 500
+_NEAR = 100
 _DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
 
 
@@ -41,38 +44,33 @@ class Repository:
         return done.stdout
 
     def plumbing(
-        self, *args: str, data: bytes = b"", **variables: str
+        self,
+        *args: str,
+        data: bytes = b"",
+        config: Sequence[tuple[str, str]] = (),
+        **variables: str,
     ) -> subprocess.CompletedProcess[bytes]:
         """For commands that take or give bytes, or reach `origin`. It never prompts."""
+        environment = {**os.environ, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **variables}
+        first = int(environment.get("GIT_CONFIG_COUNT", "0"))
+        for slot, (key, value) in enumerate([*config, *self._login], first):
+            environment |= {f"GIT_CONFIG_KEY_{slot}": key, f"GIT_CONFIG_VALUE_{slot}": value}
+            environment["GIT_CONFIG_COUNT"] = str(slot + 1)
+        command = ["git", "-C", str(self.root), *args]
         return subprocess.run(
-            ["git", "-C", str(self.root), *args],
-            input=data,
-            capture_output=True,
-            env={
-                **os.environ,
-                "LC_ALL": "C",
-                "GIT_TERMINAL_PROMPT": "0",
-                **self._login,
-                **variables,
-            },
-            check=False,
+            command, input=data, capture_output=True, env=environment, check=False
         )
 
     @cached_property
-    def _login(self) -> dict[str, str]:
+    def _login(self) -> list[tuple[str, str]]:
         """The job's token, for its own server alone, where the checkout has kept no login."""
         server, token = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_TOKEN")
         if not (server and token) or self._try(
             "config", "--get-urlmatch", "http.extraheader", server
         ):
-            return {}
+            return []
         login = base64.b64encode(f"x-access-token:{token.strip()}".encode()).decode()
-        slot = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
-        return {
-            "GIT_CONFIG_COUNT": str(slot + 1),
-            f"GIT_CONFIG_KEY_{slot}": f"http.{server}/.extraheader",
-            f"GIT_CONFIG_VALUE_{slot}": f"Authorization: basic {login}",
-        }
+        return [(f"http.{server}/.extraheader", f"Authorization: basic {login}")]
 
     def deepen(self, *commits: str) -> None:
         """Fetches these commits' recent history. A failure shows when one is asked for."""
@@ -124,9 +122,31 @@ class Repository:
         theirs = (self._try("merge-base", f"refs/remotes/origin/{branch}", head) or fork).strip()
         return theirs != fork and self._try("merge-base", "--is-ancestor", fork, theirs) is not None
 
-    def first_parents(self, commit: str, most: int) -> list[str]:
-        """`commit` and its first-parent ancestors, newest first."""
-        return self.git("rev-list", "--first-parent", f"--max-count={most}", commit, "--").split()
+    def first_parents(self, commit: str, most: int) -> Iterator[str]:
+        """`commit` and its first-parent ancestors, newest first. Few are asked for at first."""
+        walk = "rev-list", "--first-parent", commit
+        near = self.git(*walk, f"--max-count={min(_NEAR, most)}", "--").split()
+        yield from near
+        if len(near) == _NEAR < most:
+            yield from self.git(*walk, f"--skip={_NEAR}", f"--max-count={most - _NEAR}", "--").split()
+
+    def log(self, commit: str, most: int) -> list[Commit]:
+        """`commit` and its first-parent ancestors, oldest first."""
+        options = "--first-parent", f"--max-count={most}", "--reverse", "--no-show-signature"
+        lines = self.git("log", *options, "-z", "--format=%H %cs %s", commit, "--").split("\0")
+        return [Commit(*line.split(" ", 2)) for line in lines if line]
+
+    def is_tag(self, ref: str) -> bool:
+        name = self._try("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)
+        return (name or "").startswith("refs/tags/")
+
+    def abandoned(self, commits: Sequence[str]) -> set[str]:
+        """Those of them that this clone has, though no branch, tag or checkout leads to them."""
+        if self.shallow:  # where any commit may be an ancestor
+            return set()
+        ask = "rev-list", "--ignore-missing", "--stdin", "--not", "--all"
+        unreachable = self.plumbing(*ask, data="\n".join(commits).encode()).stdout.decode()
+        return set(commits).intersection(unreachable.split())
 
     def messages(self, base: str, head: str) -> str:
         """The messages of the commits that `head` adds to `base`, oldest first."""

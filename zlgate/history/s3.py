@@ -1,7 +1,8 @@
 """A history's files, in S3 or a store that speaks its protocol."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from pyarrow import fs
 from zlgate.model.errors import ZlgateError
 
 _OPTIONS = ("endpoint_override", "region", "scheme")
+_AT_ONCE = 16
 
 
 class Bucket:
@@ -27,6 +29,7 @@ class Bucket:
         self._bucket = address.netloc
         self._root = f"{address.netloc}{address.path}".rstrip("/")
         self._options = dict(parse_qsl(address.query))
+        self._fetched: dict[str, bytes] = {}
         if not self._bucket or self._options.keys() - _OPTIONS:
             raise ZlgateError(
                 f"write the history as s3://BUCKET/PREFIX; after `?` it takes {', '.join(_OPTIONS)}"
@@ -56,9 +59,17 @@ class Bucket:
             raise ZlgateError(f"cannot {verb} the history {self}: {error}") from error
 
     def names(self, folder: str) -> list[str]:
-        selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), allow_not_found=True)
+        return [entry.base_name for entry in self._list(folder, recursive=False)]
+
+    def everything(self) -> list[str]:
+        found = (entry.path for entry in self._list("", recursive=True) if entry.is_file)
+        return [path.removeprefix(f"{self._root}/") for path in found]
+
+    def _list(self, folder: str, *, recursive: bool) -> list[Any]:
+        path = f"{self._root}/{folder}".rstrip("/")
         with self._asking("list") as store:
-            found = [entry.base_name for entry in store.get_file_info(selector)]
+            selector = fs.FileSelector(path, allow_not_found=True, recursive=recursive)
+            found = store.get_file_info(selector)
             if (
                 not (found or folder)
                 and store.get_file_info(self._bucket).type == fs.FileType.NotFound
@@ -66,14 +77,24 @@ class Bucket:
                 raise OSError("there is no such bucket")
         return found
 
+    def prefetch(self, names: Sequence[str]) -> None:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            self._fetched = dict(zip(names, pool.map(self.read, names), strict=True))
+
     def read(self, name: str) -> bytes:
+        if name in self._fetched:
+            return self._fetched[name]
         with self._asking("read") as store, store.open_input_file(f"{self._root}/{name}") as file:
             return bytes(file.read())
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, files: Mapping[str, bytes]) -> None:
         """An object appears only when its upload is complete."""
-        with (
-            self._asking("write to") as store,
-            store.open_output_stream(f"{self._root}/{name}") as file,
-        ):
-            file.write(data)
+        with self._asking("write to") as store:
+            for name, data in files.items():
+                with store.open_output_stream(f"{self._root}/{name}") as file:
+                    file.write(data)
+
+    def remove(self, names: Sequence[str]) -> None:
+        with self._asking("remove from") as store:
+            for name in names:
+                store.delete_file(f"{self._root}/{name}")

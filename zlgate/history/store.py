@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Protocol, Self
@@ -16,7 +17,11 @@ from zlgate.model.origin import Origin, Runner
 from zlgate.model.run import Run
 
 _PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target", "merge_group")
-_FILE = re.compile(r"(?P<time>\d+)-\w+\.(?P<kind>[a-z-]+)(\.(?P<tag>\w+))?\.parquet")
+_FILE = re.compile(
+    r"(?P<shelf>[^/]+)/(?P<commit>[^/]+)/"
+    r"(?P<time>\d+)-\w+\.(?P<kind>[a-z-]+)(\.(?P<tag>\w+))?\.parquet"
+)
+BATCH = 64
 
 
 class Files(Protocol):
@@ -25,9 +30,16 @@ class Files(Protocol):
     def names(self, folder: str) -> list[str]:
         """What lies directly in `folder`; nothing if there is no such folder."""
 
+    def everything(self) -> list[str]: ...
+
+    def prefetch(self, names: Sequence[str]) -> None:
+        """These are read next, so a distant store can fetch them together."""
+
     def read(self, name: str) -> bytes: ...
 
-    def write(self, name: str, data: bytes) -> None: ...
+    def write(self, files: Mapping[str, bytes]) -> None: ...
+
+    def remove(self, names: Sequence[str]) -> None: ...
 
 
 @dataclass(frozen=True, order=True)
@@ -36,8 +48,15 @@ class Entry:
 
     time: str
     path: str
+    shelf: str
+    commit: str
     kind: str
     tag: str | None
+
+    @classmethod
+    def among(cls, paths: Sequence[str]) -> list[Self]:
+        found = filter(None, map(_FILE.fullmatch, paths))
+        return sorted(cls(path=match[0], **match.groupdict()) for match in found)
 
 
 @dataclass(frozen=True)
@@ -52,7 +71,7 @@ class History:
         if location.startswith("git:"):
             from zlgate.history.branch import Branch
 
-            shared = Branch(Repository.around(root), location.removeprefix("git:"))
+            shared = Branch(Repository.around(root), location.removeprefix("git:"), root)
         elif location.startswith("s3://"):
             from zlgate.history.s3 import Bucket
 
@@ -69,11 +88,11 @@ class History:
         return str(self.files)
 
     def add(self, run: Run) -> None:
-        self.files.write(_path(run.origin), parquet.encode(run))
+        self.files.write({path_of(run.origin): parquet.encode(run)})
 
     def shelves(self, runner_name: str | None = None) -> list[str]:
         """The folders that each hold one runner's runs; only those of that name, if given."""
-        prefix = "" if runner_name is None else _name_prefix(runner_name)
+        prefix = _name_prefix(runner_name)
         return sorted(name for name in self.files.names("") if name.startswith(prefix))
 
     def commits(self, shelf: str) -> set[str]:
@@ -81,11 +100,27 @@ class History:
 
     def entries(self, shelf: str, commit: str) -> list[Entry]:
         folder = f"{shelf}/{commit}"
-        found = filter(None, map(_FILE.fullmatch, self.files.names(folder)))
-        return sorted(Entry(m["time"], f"{folder}/{m[0]}", m["kind"], m["tag"]) for m in found)
+        return Entry.among([f"{folder}/{name}" for name in self.files.names(folder)])
+
+    def all_entries(self, runner_name: str | None = None) -> list[Entry]:
+        prefix = _name_prefix(runner_name)
+        return Entry.among([path for path in self.files.everything() if path.startswith(prefix)])
+
+    def fetching(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        """The same entries, each at hand by the time it is given."""
+        for start in range(0, len(entries), BATCH):
+            self.files.prefetch([entry.path for entry in entries[start : start + BATCH]])
+            yield from entries[start : start + BATCH]
+
+    def read(self, entry: Entry) -> bytes:
+        try:
+            return self.files.read(entry.path)
+        except OSError as error:
+            message = f"the history file {self}/{entry.path} cannot be read: {error.strerror}"
+            raise parquet.DamagedFile(message) from error
 
     def load(self, entry: Entry) -> Run:
-        return parquet.decode(self.files.read(entry.path), f"{self}/{entry.path}")
+        return parquet.decode(self.read(entry), f"{self}/{entry.path}")
 
 
 @dataclass(frozen=True)
@@ -101,11 +136,23 @@ class _ReadOnly:
     def names(self, folder: str) -> list[str]:
         return list({*self.shared.names(folder), *self.own.names(folder)})
 
-    def read(self, name: str) -> bytes:
-        return (self.own if (self.own.root / name).exists() else self.shared).read(name)
+    def everything(self) -> list[str]:
+        return list({*self.shared.everything(), *self.own.everything()})
 
-    def write(self, name: str, data: bytes) -> None:
-        self.own.write(name, data)
+    def prefetch(self, names: Sequence[str]) -> None:
+        self.shared.prefetch([name for name in names if not self._is_own(name)])
+
+    def read(self, name: str) -> bytes:
+        return (self.own if self._is_own(name) else self.shared).read(name)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        self.own.write(files)
+
+    def remove(self, names: Sequence[str]) -> None:
+        raise ZlgateError(f"a pull request's job only reads the history {self}")
+
+    def _is_own(self, name: str) -> bool:
+        return (self.own.root / name).exists()
 
 
 def pull_request_tag() -> str | None:
@@ -127,14 +174,14 @@ def shelf_of(runner: Runner) -> str:
     return f"{_name_prefix(runner.name)}{_slug(runner.device)}-{_digest(astuple(runner))}"
 
 
-def _path(origin: Origin) -> str:
+def path_of(origin: Origin) -> str:
     time = re.sub(r"\D", "", origin.recorded_at.partition("+")[0])
     parts = [f"{time}-{origin.id}", origin.kind, origin.tag, "parquet"]
     return f"{shelf_of(origin.runner)}/{origin.commit}/{'.'.join(filter(None, parts))}"
 
 
-def _name_prefix(name: str) -> str:
-    return f"{_slug(name)}-{_digest(name)}-"
+def _name_prefix(name: str | None) -> str:
+    return "" if name is None else f"{_slug(name)}-{_digest(name)}-"
 
 
 def _slug(text: str) -> str:

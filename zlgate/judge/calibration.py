@@ -14,7 +14,7 @@ from zlgate.judge.scores import score
 from zlgate.model.case import SECONDS, Case, Measurement
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Floats
-from zlgate.model.run import Run
+from zlgate.model.run import BASELINE_RUNS, Run
 from zlgate.model.selection import Selection
 
 FEWEST_ROUNDS = 5
@@ -75,7 +75,7 @@ def calibrate(runs: Sequence[Run], policy: Policy) -> Calibration:
     if known:
         pools = _Pools([rounds[row] for row in known], rng)
         smallest = _smallest(pools, first.tolerance[known], policy.false_alarm_percent / 100)
-        unconfirmed = FirstPass(last, runs[-30:], cases, limits).worse.unconfirmed_limit
+        unconfirmed = FirstPass(last, runs[-BASELINE_RUNS:], cases, limits).worse.unconfirmed_limit
         for row, least in zip(known, smallest, strict=True):
             _describe(result.cases[row], score(rounds[row]), least, unconfirmed[row])
         trials = max(10, min(200, 20_000 // len(known)))
@@ -162,9 +162,9 @@ def _resample(
         return Run.of(origin, (Measurement(bare[i][1], [[times[bare[i][0]]]]) for i in ids))
 
     alarms = Alarms(trials)
-    stock = [drawn(list(bare)) for _ in range(trials + min(len(runs), 30))]
+    stock = [drawn(list(bare)) for _ in range(trials + min(len(runs), BASELINE_RUNS))]
     for trial in range(trials):
-        *baseline, head = stock[trial : trial + min(len(runs), 30) + 1]
+        *baseline, head = stock[trial : trial + min(len(runs), BASELINE_RUNS) + 1]
         verdict = judge(head, baseline, policy, lambda ids: (drawn(ids), drawn(ids)), Selection())
         alarms.failed += any(case.blocks and case.change == "regressed" for case in verdict.cases)
     return alarms
@@ -175,7 +175,7 @@ def _replay(runs: Sequence[Run], policy: Policy) -> Alarms:
     most = max(10, min(_MOST_REPLAYS, 20_000 // runs[-1].table.num_rows))
     for position in range(max(1, len(runs) - 2 - most), len(runs) - 2):
         verdict = judge(
-            runs[position], runs[max(0, position - 30) : position], policy, None, Selection()
+            runs[position], runs[max(0, position - BASELINE_RUNS) : position], policy, None, Selection()
         )
         alarms.trials += 1
         alarms.failed += any(

@@ -17,25 +17,21 @@ from zlgate.model.verdict import CaseVerdict, mean_ratio
 # Recorded beside a run, but expected to differ from one run to the next.
 _INCIDENTAL = {"host", "card", "copy_bytes_per_second", "clock_mhz"}
 
+Changed = tuple[str, str, str]
+"""What changed, from what, to what."""
+
 
 @dataclass(frozen=True)
 class Circumstances:
     """What all cases of a comparison have in common."""
 
-    environment: list[tuple[str, str, str]]
-    """What changed, from what, to what."""
+    environment: list[Changed]
     suite_shift: float | None
     """The median shift, if three quarters of the timed cases, and of the ops, moved about so."""
 
     @classmethod
     def of(cls, base: Origin | None, head: Origin, timed: list[tuple[Case, Movement]]) -> Self:
-        before = _environment(base) if base else {}
-        environment = [
-            (name, before[name], now)
-            for name, now in _environment(head).items()
-            if before.get(name, now) != now
-        ]
-        return cls(environment, _suite_shift(timed))
+        return cls(environment_changes(base, head) if base else [], _suite_shift(timed))
 
     def warnings(self) -> list[str]:
         texts = [
@@ -52,8 +48,7 @@ class Circumstances:
             parts.append(self._what_moved(case, movement))
             # Confirmation runs both commits in today's environment, which rules that out.
             if self.environment and not movement.pairs:
-                changes = ", ".join(f"{name} {old} → {new}" for name, old, new in self.environment)
-                parts.append(f"environment changed: {changes}")
+                parts.append(f"environment changed: {spell_changes(self.environment)}")
             if movement.doubt:
                 parts.append(f"not confirmed: {movement.doubt}")
         if movement.reference:
@@ -90,6 +85,16 @@ def _suite_shift(timed: list[tuple[Case, Movement]]) -> float | None:
 
 def _along(shift: float, suite_shift: float | None) -> bool:
     return suite_shift is not None and 0.3 < shift / suite_shift < 2
+
+
+def environment_changes(earlier: Origin, later: Origin) -> list[Changed]:
+    before = _environment(earlier)
+    found = ((name, before.get(name, now), now) for name, now in _environment(later).items())
+    return [(name, old, new) for name, old, new in found if old != new]
+
+
+def spell_changes(changes: list[Changed]) -> str:
+    return ", ".join(f"{name} {old} → {new}" for name, old, new in changes)
 
 
 def _environment(origin: Origin) -> dict[str, str]:

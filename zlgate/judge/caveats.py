@@ -1,5 +1,6 @@
 """What a verdict has to say beside its cases: the evidence that it lacks, and warnings."""
 
+import math
 from collections.abc import Iterator
 
 from zlgate.judge.case_verdict import lost_reference
@@ -10,7 +11,7 @@ from zlgate.model.metrics import INTERPRETED, OVER_PEAK
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
 from zlgate.model.selection import Selection
-from zlgate.model.units import count, some
+from zlgate.model.units import count, percent, some
 from zlgate.model.verdict import CaseVerdict
 
 
@@ -69,6 +70,17 @@ def of_coverage(
     for glob in policy.accept:
         if not any(names(glob, case) for case in cases):
             yield f"The accepted glob `{glob}` matches no case."
+
+
+def of_drift(verdicts: list[CaseVerdict], runs: int) -> Iterator[str]:
+    drifts = {verdict.id: verdict.drift for verdict in verdicts if verdict.drift}
+    worst = sorted(drifts, key=lambda case_id: -abs(math.log(drifts[case_id])))
+    if named := ", ".join(f"`{case_id}` {percent(drifts[case_id])}" for case_id in worst[:3]):
+        yield (
+            f"Drift: {count(len(worst), 'case')} crept past the tolerance over the last "
+            f"{count(runs, 'run')}, in small steps: {named}{', …' * (len(worst) > 3)}. "
+            "To gate that, compare with a release: `--base TAG`."
+        )
 
 
 def of_cases(

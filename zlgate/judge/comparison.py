@@ -6,6 +6,7 @@ from zlgate.judge import caveats
 from zlgate.judge.case_verdict import Sides, judge_case
 from zlgate.judge.causes import Circumstances, op_ratios
 from zlgate.judge.confirm import Remeasure, confirm
+from zlgate.judge.drift import crept
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement, movements
@@ -13,12 +14,11 @@ from zlgate.judge.policy import CasePolicy, Policy, for_cases
 from zlgate.model.case import SECONDS, Case
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import MEASURED_PEAK
-from zlgate.model.run import Run, coverage, overlay
+from zlgate.model.run import BASELINE_RUNS, Run, coverage, overlay
 from zlgate.model.selection import Selection
-from zlgate.model.verdict import Comparison, Outcome, Verdict, mean_ratio
+from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict, mean_ratio
 
 NO_BASELINE = "There is no baseline to compare with."
-_MOST_RUNS = 30
 _UNKNOWN = (float("nan"), float("nan"))
 
 
@@ -30,6 +30,7 @@ def compare(
 ) -> Verdict:
     """Judges `run` against `baseline`, oldest first.
 
+    The verdict rests on its last 30 runs, and warnings of drift on all of them.
     `remeasure(case_ids)` returns one more round of those cases as `(base_run, head_run)`, or
     None if it can measure no more. It is called at most 16 times. Without it, the verdict is
     unconfirmed.
@@ -55,7 +56,8 @@ def judge(
     runner = head.origin.runner
     limits = list(for_cases(policy, cases, (runner.name, runner.device, runner.backend)))
     budget = policy.false_alarm_percent / 100 / (only.shard[1] if only.shard else 1)
-    moved, could_confirm = _measure_movement(head, baseline, all_sides, limits, budget, remeasure)
+    first = _first_pass(head, baseline[-BASELINE_RUNS:], all_sides, limits)
+    moved, could_confirm = _measure_movement(first, budget, remeasure)
 
     timed = [(case, moved[case.id]) for case in cases if case.id in moved and case.unit == SECONDS]
     circumstances = Circumstances.of(baseline[-1].origin if baseline else None, head.origin, timed)
@@ -74,6 +76,8 @@ def judge(
     runner_title = str(runner)
     for verdict in verdicts:
         verdict.runner = runner_title
+    if first:
+        _add_past(verdicts, first, crept(head, baseline, first))
 
     gaps = [*caveats.gaps(head.origin, verdicts, limits, moved), *caveats.unasked(base, cases)]
     # One shard may well be empty. Whether all of them are is for `merge` to see.
@@ -87,6 +91,7 @@ def judge(
         *head.origin.warnings,
         *circumstances.warnings(),
         *caveats.of_coverage(base, head, policy, cases, only),
+        *caveats.of_drift(verdicts, len(baseline)),
         *caveats.of_cases(verdicts, moved, measured_peak),
     ]
     if not baseline:
@@ -100,7 +105,7 @@ def judge(
     comparison.runner_name, comparison.shard = runner.name, only.shard
     comparison.unjudged = caveats.unjudged(base, head, only)
     comparison.dirty = head.origin.kind == "dirty"
-    comparison.baseline_runs = min(len(baseline), _MOST_RUNS)
+    comparison.baseline_runs = min(len(baseline), BASELINE_RUNS)
     comparison.confirmation = could_confirm
     comparison.measured_peak = measured_peak and any(
         each.head and each.head.bw_util_percent for each in verdicts
@@ -137,16 +142,10 @@ def _figured(run: Run) -> Iterator[tuple[Case, tuple[float, float]]]:
     return zip(run.cases, figures, strict=False)
 
 
-def _measure_movement(
-    head: Run,
-    baseline: Sequence[Run],
-    all_sides: list[Sides],
-    limits: list[CasePolicy],
-    budget: float,
-    remeasure: Remeasure | None,
-) -> tuple[dict[str, Movement], bool]:
-    """The movement of each comparable case, and whether suspects could be measured again."""
-    window = baseline[-_MOST_RUNS:]
+def _first_pass(
+    head: Run, window: Sequence[Run], all_sides: list[Sides], limits: list[CasePolicy]
+) -> FirstPass | None:
+    """Of the cases that can be compared, if there are any."""
     rows = [
         row
         for row, sides in enumerate(all_sides)
@@ -155,10 +154,24 @@ def _measure_movement(
         and sides.head
         and _has_figure(window, sides.head)
     ]
-    if not rows:
-        return {}, remeasure is not None
     cases = [all_sides[row].case for row in rows]
-    first = FirstPass(head, window, cases, [limits[row] for row in rows])
+    return FirstPass(head, window, cases, [limits[row] for row in rows]) if rows else None
+
+
+def _add_past(verdicts: list[CaseVerdict], first: FirstPass, drifts: dict[str, float]) -> None:
+    columns = {case.id: column for column, case in enumerate(first.cases)}
+    for verdict in verdicts:
+        verdict.drift = drifts.get(verdict.id)
+        if verdict.status == "FAILED" and verdict.id in columns and verdict.head:
+            verdict.trend = [*first.trend(columns[verdict.id]), verdict.head.value or 0.0]
+
+
+def _measure_movement(
+    first: FirstPass | None, budget: float, remeasure: Remeasure | None
+) -> tuple[dict[str, Movement], bool]:
+    """The movement of each comparable case, and whether suspects could be measured again."""
+    if first is None:
+        return {}, remeasure is not None
     if remeasure is None:
         return movements(first, []), False
     suspects = first.suspects(budget)

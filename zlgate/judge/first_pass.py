@@ -19,6 +19,7 @@ _FEWEST_SUSPECTS = 15
 _SUSPECT_SHARE = 0.15
 _MOST_FLAGRANT = 60
 _LIKELIEST = 3
+_TREND_RUNS = 9
 _SAME_BINARY_LOG_ODDS = 3.0
 _MOST_STATED_ERROR = 0.07
 _IMPROVEMENT_LOG_ODDS = 6.0
@@ -69,6 +70,11 @@ class FirstPass:
             centre = column_quantiles(recent, 0.5)[0]
             levels.append(np.where(screen.from_last_run, history[-1], centre))
         return np.array(levels)
+
+    def trend(self, column: int) -> list[float]:
+        """A case's figure in the last few baseline runs."""
+        figures = self._history[0, -_TREND_RUNS:, column]
+        return figures[~np.isnan(figures)].tolist()
 
     def suspects(self, budget: float) -> list[Suspect]:
         """The cases worth measuring again. Claims that can fail the gate share `budget`."""

@@ -9,10 +9,10 @@ from zlgate.model.samples import Samples
 
 UNKNOWN_SCALE = 0.01
 _LEAST_SCALE = 0.001
-_LASTING_RUNS = 3
+LASTING_RUNS = 3
 _WELL_APART = np.log(1.3)
 # Quantiles of |a − b| for standard normal a and b.
-_OF_DIFFERENCES = {0.5: 0.954, 0.8: 1.812}
+_OF_DIFFERENCES = {0.25: 0.451, 0.5: 0.954, 0.8: 1.812}
 
 
 def settle(matrix: Floats) -> Floats:
@@ -42,9 +42,9 @@ def scale(matrix: Floats, quantile: float = 0.8) -> Floats:
 def since_last_step(matrix: Floats, least: Floats) -> Floats:
     """Blanks the runs before a case last moved by more than `least` and stayed there."""
     runs = len(matrix)
-    if runs < 3 + _LASTING_RUNS:
+    if runs < 3 + LASTING_RUNS:
         return matrix
-    starts = np.arange(3, runs - _LASTING_RUNS + 1)
+    starts = np.arange(3, runs - LASTING_RUNS + 1)
     before = np.median([matrix[starts - back] for back in (1, 2, 3)], axis=0)
     highest = np.maximum.accumulate(matrix[::-1])[::-1][starts]
     lowest = np.minimum.accumulate(matrix[::-1])[::-1][starts]

@@ -21,6 +21,8 @@ from zlgate.model.samples import Samples
 from zlgate.model.selection import Selection
 from zlgate.model.verdict import SCHEMA_VERSION, Status
 
+BASELINE_RUNS = 30
+
 CASE_SCHEMA = pa.schema(
     {
         "id": pa.string(),

@@ -50,6 +50,10 @@ class CaseVerdict:
     runner: str = ""
     timer: str | None = None
     source: str | None = None
+    trend: list[float] | None = None
+    """If the case failed, its figure in the last few baseline runs, and then on the head."""
+    drift: float | None = None
+    """If the case has crept over the baseline's runs: its figure now, over that at their start."""
 
     @property
     def blocks(self) -> bool:
@@ -62,6 +66,7 @@ class CaseVerdict:
             "head": self.head and dict(vars(self.head)),
             "predicates": [predicate.to_dict() for predicate in self.predicates],
             "interval": self.interval and list(self.interval),
+            "trend": self.trend and list(self.trend),
             "configs": self.configs and list(self.configs),
             "tilings": self.tilings and list(self.tilings),
         }

@@ -33,7 +33,8 @@ def severity(case: CaseVerdict) -> tuple[bool, bool, int, float]:
 
 
 def is_notable(case: CaseVerdict) -> bool:
-    return case.status == "FAILED" or case.recompiled or case.change not in ("unchanged", "new")
+    remarkable = case.status == "FAILED" or case.recompiled or case.drift is not None
+    return remarkable or case.change not in ("unchanged", "new")
 
 
 def tally(cases: list[CaseVerdict]) -> list[str]:

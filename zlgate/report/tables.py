@@ -10,13 +10,13 @@ from zlgate.model.run import status_of
 from zlgate.model.units import figure, number, percent
 from zlgate.model.verdict import CaseVerdict
 from zlgate.report.folding import Params, spell
-from zlgate.report.text import Cell, Code, Prose, Strong, joined
+from zlgate.report.text import Cell, Code, Prose, Strong, joined, sparkline
 
 Row = dict[str, Cell]
 """By column title. An empty cell has no value."""
 
 _TEXT_COLUMNS = {"Status", "Size Detail", "Why", "Failed predicate", "Worst", "Case", "Note"}
-_TEXT_COLUMNS |= {"Kernel", "Winner", "Example", "Fingerprint"}
+_TEXT_COLUMNS |= {"Kernel", "Winner", "Example", "Fingerprint", "Trend"}
 _MARKS = {"SUCCESS": "✅", "FAILED": "❌", "SKIPPED": "⏭️"}
 
 
@@ -60,6 +60,7 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
         "Latency": step("seconds", SECONDS),
         "Value": step("value", unit) if unit != SECONDS else (),
         "Change": _change(case),
+        "Trend": (sparkline(case.trend),) if case.trend and len(case.trend) > 2 else (),
         "Speedup": step("speedup", "×"),
         "GB/s": _figure(head.seconds and head.bytes_per_second, 1e9),
         "BW util": step("bw_util_percent", "%"),
@@ -91,6 +92,8 @@ def _why(case: CaseVerdict) -> Iterable[str]:
             [part for part in a if part not in b] for a, b in ((before, now), (now, before))
         )
         yield Prose(f"tuner `{', '.join(old)}` → `{', '.join(new)}`")
+    if case.drift:
+        yield f"crept {percent(case.drift)}"
     if case.confirmed:
         yield "cleared" if case.change == "unchanged" else "confirmed"
     elif (

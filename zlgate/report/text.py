@@ -1,7 +1,7 @@
 """Pieces of a report, and keeping users' text inert in them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]+")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -52,3 +52,10 @@ def plain(cell: Cell) -> str:
 
 def joined(parts: Iterable[str], separator: str = ", ") -> Cell:
     return tuple(piece for part in parts for piece in (separator, part))[1:]
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """Its full height stands for at least 5%, so that a steady figure looks flat."""
+    low, high = min(values), max(values)
+    span = max(high / 2 - low / 2, 0.025 * abs(low)) or 1  # halved, so as not to overflow
+    return "".join("▁▂▃▄▅▆▇█"[round(7 * ((value / 2 - low / 2) / span))] for value in values)

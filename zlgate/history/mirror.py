@@ -1,0 +1,71 @@
+"""A private clone of one branch: its newest commit, and only the files that are asked for."""
+
+import fcntl
+import re
+import subprocess
+from functools import cached_property
+from pathlib import Path
+
+from zlgate.history.git import Repository
+from zlgate.history.location import locked, state_folder
+
+Done = subprocess.CompletedProcess[bytes]
+
+_HOW_TO_REACH = (
+    r"^(http|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass|gitproxy)$"
+    r"|^remote\.origin\.(url|pushurl|proxy|uploadpack|receivepack)$"
+)
+_FETCH = "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--filter=blob:none"
+_FILTERING = "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack"
+
+
+class Mirror:
+    """Its `origin` is the repository's, or the repository itself if that has none.
+
+    Fetching so into the user's own clone would make that one shallow and partial.
+    """
+
+    def __init__(self, repository: Repository, root: Path):
+        self._repository, self._root = repository, root
+
+    @cached_property
+    def _folder(self) -> Path:
+        folder = state_folder(self._root) / "mirror.git"
+        folder.mkdir(exist_ok=True)
+        with locked(folder, fcntl.LOCK_EX):
+            if not (folder / "objects").exists():
+                hashes = self._repository.git("rev-parse", "--show-object-format").strip()
+                options = "--bare", "--template=", f"--object-format={hashes}"
+                self._repository.git("init", *options, str(folder))
+        return folder
+
+    @cached_property
+    def _config(self) -> list[tuple[str, str]]:
+        """Passed in the environment, since it may hold a login."""
+        ask = "config", "--local", "--includes", "--null", "--get-regexp", _HOW_TO_REACH
+        listing = self._repository.plumbing(*ask).stdout.decode(errors="surrogateescape")
+        entries = (entry.partition("\n") for entry in listing.split("\0")[:-1])
+        config = [(key, value if newline else "true") for key, newline, value in entries]
+        if "remote.origin.url" not in dict(config):
+            config.append(("remote.origin.url", str(self._repository.root)))
+        if re.match(r"file://|[./]", dict(config)["remote.origin.url"]):
+            config.append(("remote.origin.uploadpack", _FILTERING))
+        return [*config, ("gc.auto", "0"), ("maintenance.auto", "false")]
+
+    def git(self, *args: str, data: bytes = b"", **variables: str) -> Done:
+        return self._repository.plumbing(
+            *args, data=data, config=self._config, GIT_DIR=str(self._folder), **variables
+        )
+
+    def fetch_tip(self, ref: str) -> Done:
+        """Prints the commit. Its trees come with it, and none of its files."""
+        with locked(self._folder, fcntl.LOCK_EX):
+            for left_by_a_killed_fetch in self._folder.rglob("*.lock"):
+                left_by_a_killed_fetch.unlink(missing_ok=True)
+            fetched = self.git(*_FETCH, "--depth=1", "origin", f"+{ref}:refs/tip")
+            return fetched if fetched.returncode else self.git("rev-parse", "refs/tip")
+
+    def fetch_files(self, blobs: list[str]) -> None:
+        """In one request. Where that fails, git asks for each as it is read."""
+        no_haggling = "-c", "fetch.negotiationAlgorithm=noop"
+        self.git(*no_haggling, *_FETCH, "--stdin", "origin", data="\n".join(blobs).encode())

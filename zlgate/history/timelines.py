@@ -1,0 +1,47 @@
+"""Every runner's whole history along a branch."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+
+from zlgate.history.baseline import with_shards_joined
+from zlgate.history.parquet import DamagedFile
+from zlgate.history.store import Entry, History
+from zlgate.model.run import Run
+from zlgate.model.timeline import Commit, Timeline
+
+Watch = Callable[[Iterable[Entry], int], Iterable[Entry]]
+"""Passes entries through, of which it is told the number, to show progress."""
+
+
+def read_timelines(
+    history: History,
+    commits: Sequence[Commit],
+    runner_name: str | None,
+    watch: Watch,
+    warn: Callable[[str], None],
+) -> list[Timeline]:
+    """Of the runs that could be a baseline. A damaged one is left out, with a warning."""
+    positions = {commit.sha: position for position, commit in enumerate(commits)}
+    shelves = defaultdict(list)
+    for entry in history.all_entries(runner_name):
+        if (entry.kind, entry.tag) == ("commit", None) and entry.commit in positions:
+            shelves[entry.shelf].append(entry)
+
+    def whole_runs(entries: Iterable[Entry]) -> Iterator[Run]:
+        for entry in entries:
+            try:
+                if (run := history.load(entry)).origin.complete:
+                    yield run
+            except DamagedFile as error:
+                warn(f"Left out: {error}")
+
+    def measured(entries: list[Entry]) -> Iterator[tuple[int, list[Run]]]:
+        entries.sort(key=lambda entry: (positions[entry.commit], entry), reverse=True)
+        loading = watch(history.fetching(entries), len(entries))
+        for commit, own in groupby(loading, key=lambda entry: entry.commit):
+            if runs := list(whole_runs(own)):
+                yield positions[commit], with_shards_joined(runs[::-1])[::-1]
+
+    found = (Timeline.of(commits, measured(shelves[shelf])) for shelf in sorted(shelves))
+    return [timeline for timeline in found if timeline.cases]

@@ -1,0 +1,155 @@
+"""One runner's figures along a branch, as matrices."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from zlgate.model.case import Case
+from zlgate.model.origin import Origin
+from zlgate.model.ragged import Floats, Ints, column_quantiles
+from zlgate.model.run import Run
+
+
+class Commit(NamedTuple):
+    sha: str
+    date: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Matrices have one row a measured commit, oldest first, and one column a case.
+
+    They hold NaN where a case has no figure, or one in another unit than its latest.
+    """
+
+    commits: Sequence[Commit]
+    """The branch, measured or not."""
+    positions: Ints
+    """Where each row's commit stands in `commits`."""
+    origins: list[Origin]
+    """Of each row's newest run."""
+    cases: list[Case]
+    """Each as it was last recorded."""
+    last_rows: Ints
+    values: Floats
+    references: Floats
+    peak_seconds: Floats
+    """How long the case's bytes take at the peak bandwidth."""
+    methods: Ints
+    """Equal where a case was measured alike."""
+
+    @classmethod
+    def of(cls, commits: Sequence[Commit], measured: Iterable[tuple[int, list[Run]]]) -> Self:
+        """`measured` gives a commit's position and its runs, newest first. No run is kept."""
+        suite, positions, origins, rows = _Suite(), [], [], []
+        for position, runs in measured:
+            rows.append([suite.figures(run, len(rows)) for run in runs])
+            positions.append(position)
+            origins.append(runs[0].origin)
+        matrices = np.full((4, len(rows), len(suite.cases)), np.nan)
+        for row, runs_figures in enumerate(reversed(rows)):
+            stack = np.full((len(runs_figures), 4, len(suite.cases)), np.nan)
+            for layer, (columns, figures) in zip(stack, runs_figures, strict=True):
+                layer[:, columns] = figures
+            matrices[:, row] = stack[0] if len(stack) == 1 else _typical(stack)
+        values, references, peak_seconds, methods = matrices
+        return cls(
+            commits,
+            np.array(positions[::-1], dtype=np.int64),
+            origins[::-1],
+            suite.cases,
+            len(rows) - 1 - np.array(suite.ages, dtype=np.int64),
+            values,
+            references,
+            peak_seconds,
+            np.nan_to_num(methods, nan=-1).astype(np.int64),
+        )
+
+    def commit(self, row: int) -> Commit:
+        return self.commits[self.positions[row]]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A lasting change in one case of a timeline."""
+
+    timeline: Timeline
+    column: int
+    last_row: int
+    """The last at the old level, as `first_row` is the first at the new."""
+    first_row: int
+    before: float
+    after: float
+    worse: bool
+    cause: str | None
+
+    @property
+    def case(self) -> Case:
+        return self.timeline.cases[self.column]
+
+    @property
+    def ratio(self) -> float | None:
+        ratio = self.after / self.before if min(self.before, self.after) > 0 else 0
+        return ratio if 0 < ratio < math.inf else None
+
+    @property
+    def size(self) -> float:
+        return abs(math.log(self.ratio)) if self.ratio else math.inf
+
+    @property
+    def positions(self) -> tuple[int, int]:
+        """Of those two rows' commits. The change came after the one, and by the other."""
+        last, first = self.timeline.positions[[self.last_row, self.first_row]].tolist()
+        return last, first
+
+
+@dataclass
+class Course:
+    """What happened along a timeline."""
+
+    timeline: Timeline
+    environment: dict[int, str]
+    """By row, what changed since the row before."""
+    starts: list[list[int]] = field(default_factory=list)
+    """For each case, the rows at which its levels start, however little they differ."""
+    steps: list[Step] = field(default_factory=list)
+
+
+def _typical(stack: Floats) -> Floats:
+    """Of several runs of one commit: the median of those measured as the newest was."""
+    methods = stack[:, 3]
+    newest = np.take_along_axis(methods, np.isnan(methods).argmin(axis=0)[None], axis=0)
+    alike = np.where((methods == newest)[:, None], stack, np.nan)
+    return column_quantiles(alike.reshape(len(stack), -1), 0.5).reshape(stack.shape[1:])
+
+
+class _Suite:
+    """Gives each case a column when it is first seen."""
+
+    def __init__(self) -> None:
+        self.cases: list[Case] = []
+        self.ages: list[int] = []
+        self._columns: dict[str, int] = {}
+        self._methods: dict[object, int] = {}
+
+    def figures(self, run: Run, age: int) -> tuple[Ints, Floats]:
+        for case_id, row in run.index.items():
+            if case_id not in self._columns:
+                self._columns[case_id] = len(self.cases)
+                self.cases.append(run.cases[row])
+                self.ages.append(age)
+        columns = [self._columns[case_id] for case_id in run.index]
+        codes = [
+            self._methods.setdefault(method, len(self._methods))
+            if method[0] == self.cases[column].unit
+            else np.nan
+            for column, method in zip(columns, run.methods, strict=True)
+        ]
+        work = run.table["bytes"].to_numpy() / run.table["peak_bytes_per_second"].to_numpy()
+        figures = np.array([run.figures[0, :-1], run.figures[2, :-1], work, codes])
+        figures[:, np.isnan(figures[0] + figures[3])] = np.nan
+        return np.array(columns, dtype=np.int64), figures
