@@ -4,19 +4,18 @@ Whole processes, in turn, on simulated results. Each figure is the median of fiv
 """
 
 import argparse
+import compileall
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+import zlgate
 from evaluation import histories
-from evaluation.scratch import Scratch, environment
+from evaluation.scratch import Scratch
 from zlgate.history.store import History
 
 REPEATS = 5
@@ -24,15 +23,22 @@ ZLGATE, ASV = (str(Path(sys.executable).with_name(name)) for name in ("zlgate", 
 GATE = [ZLGATE, "compare", "--base", "main", "--no-measure"]
 
 
+# A child's peak memory starts from its parent's, so the parent has to be small.
+LAUNCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+assert os.waitstatus_to_exitcode(status) in (0, 1)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+"""
+
+
 def timed(project: Scratch, command: list[str]) -> tuple[float, float]:
     """Seconds, and megabytes at the peak."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        command, cwd=project.root, env=environment(), stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1), command
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    seconds, peak = project.call(
+        [sys.executable, "-c", LAUNCHER, *command], expect=0
+    ).stdout.split()
+    return float(seconds), float(peak)
 
 
 def report(jobs: dict[str, tuple[Scratch, list[str]]]) -> None:
@@ -96,6 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="a folder for the histories, to use them again")
     options, rng = parser.parse_args(), np.random.default_rng(0)
+    compileall.compile_dir(Path(zlgate.__file__).parent, quiet=1)  # as pip does on installing
     with tempfile.TemporaryDirectory() as temporary:
 
         def made(make, name: str, *sizes: int) -> Scratch:

@@ -65,7 +65,9 @@ def main() -> None:
     noises = {"simulated": quiet[1000]} | ({"CUDA.jl": real} if options.traces else {})
     print(f"\n| Cases warned of, with | {' | '.join(noises)} |\n|:--|{'--:|' * len(noises)}")
     for title, plant in plants.items():
-        windows = ([logs[t : t + 31] for t in range(0, len(logs) - 31, 7)] for logs in noises.values())
+        windows = (
+            [logs[t : t + 31] for t in range(0, len(logs) - 31, 7)] for logs in noises.values()
+        )
         cells = (f"{100 * np.mean([warned(each + plant) for each in own]):.3f}%" for own in windows)
         print(f"| {title} |", " | ".join(cells), "|")
 

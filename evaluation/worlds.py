@@ -71,13 +71,18 @@ def simulate(cases: int, count: int, rng, *, runs: int = BASELINE_RUNS) -> Itera
     ids = [f"op{index // 10}[size={index % 10}]" for index in range(cases)]
     for _ in range(count):
         suite = _Suite(cases, rng)
-        stepped = rng.random((runs, cases)) < 0.007
-        sizes = np.log1p(rng.uniform(0.03, 0.3, stepped.shape)) * rng.choice([-1, 1], stepped.shape)
-        levels = np.log(1e-4) + np.cumsum(stepped * sizes, axis=0)
-        baseline = levels + np.concatenate([suite.job(1) for _ in range(runs)])
-        job = levels[-1] + suite.job(1 + ROUNDS)
+        steps = np.log(1e-4) + levels(cases, runs, rng)
+        baseline = steps + np.concatenate([suite.job(1) for _ in range(runs)])
+        job = steps[-1] + suite.job(1 + ROUNDS)
         shaped = [processes[:, None, :, None] for processes in (baseline, job)]
         yield PullRequest(ids, shaped[0], shaped[1][0], shaped[1][1:])
+
+
+def levels(cases: int, runs: int, rng) -> np.ndarray:
+    """The model's real steps alone, as logarithms of (run, case)."""
+    stepped = rng.random((runs, cases)) < 0.007
+    sizes = np.log1p(rng.uniform(0.03, 0.3, stepped.shape)) * rng.choice([-1, 1], stepped.shape)
+    return np.cumsum(stepped * sizes, axis=0)
 
 
 def without_steps(cases: int, runs: int, rng) -> np.ndarray:

@@ -13,8 +13,8 @@ _MOST_RUNS = 100
 
 
 @click.command(short_help="Tell how quiet and how sharp the gate is on this history.")
-@options.base
-@click.option("--format", type=click.Choice(["terminal", "json"]), default="terminal")
+@options.branch
+@options.terminal_or_json
 @options.history
 @options.runner
 @options.settings

@@ -15,12 +15,14 @@ from zlgate.cli.compare import compare
 from zlgate.cli.demo import demo
 from zlgate.cli.doctor import doctor
 from zlgate.cli.explain import explain
+from zlgate.cli.history import history
 from zlgate.cli.import_ import import_
 from zlgate.cli.init import init
 from zlgate.cli.inspect import inspect
 from zlgate.cli.output import BAD_INPUT, CRASHED, say
 from zlgate.cli.run import run
 from zlgate.cli.show import show
+from zlgate.cli.site import site
 from zlgate.cli.tiles import tiles
 from zlgate.cli.winners import winners
 from zlgate.model.errors import ZlgateError
@@ -34,11 +36,13 @@ from zlgate.model.errors import ZlgateError
         demo,
         doctor,
         explain,
+        history,
         import_,
         init,
         inspect,
         run,
         show,
+        site,
         tiles,
         winners,
     ],

@@ -37,7 +37,17 @@ shard = click.option(
 base = click.option(
     "--base",
     metavar="REF",
-    help="The branch that the change is for.  [default: the pull request's base, else main]",
+    help="The branch that the change is for, or a tag.  [default: the pull request's, else main]",
+)
+branch = click.option(
+    "--base", metavar="REF", help="The branch whose history it is.  [default: the main one]"
+)
+terminal_or_json = click.option(
+    "--format",
+    type=click.Choice(["terminal", "json"], case_sensitive=False),
+    default="terminal",
+    show_default=True,
+    help="What goes to stdout.",
 )
 head = click.option("--head", metavar="REF", help="The commit to judge.  [default: HEAD]")
 settings = click.option(

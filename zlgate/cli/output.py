@@ -3,9 +3,10 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from zlgate.model.run import Run
     from zlgate.model.verdict import Verdict
 
+Item = TypeVar("Item")
+
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT = 2
 CRASHED = 70
@@ -27,6 +30,16 @@ _STATUS = re.compile(rf"\b({'|'.join(_COLOURS)})\b")
 
 def say(line: str) -> None:
     click.echo(one_line(line), err=True)
+
+
+def progress(items: Iterable[Item], total: int, line: str) -> Iterator[Item]:
+    """Says `line`, with how many are done and `total`, after two seconds and ever less often."""
+    began, due = time.monotonic(), 2.0
+    for done, item in enumerate(items):
+        if (elapsed := time.monotonic() - began) > due:
+            say(line.format(f"{done:,}", f"{total:,}"))
+            due = elapsed + min(elapsed, 30)
+        yield item
 
 
 def format_of(path: Path) -> str:
@@ -42,12 +55,15 @@ def emit(subject: "Verdict | Run", format: str, outputs: Sequence[Path], **layou
     text = render_as_other(subject, format, **layout) if layout else render(subject, format)
     print_text(text, coloured=format in ("terminal", "flaggems"))
     for path in outputs:
-        text = render(subject, format_of(path))
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise ZlgateError(f"cannot write {path}: {error.strerror}") from error
+        write_file(path, render(subject, format_of(path)))
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise ZlgateError(f"cannot write {path}: {error.strerror}") from error
 
 
 def print_text(text: str, *, coloured: bool = False) -> None:

@@ -1,13 +1,13 @@
 """The project around the current folder."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zlgate.cli.output import say
+from zlgate.cli.output import progress, say
 from zlgate.history.baseline import head_runs
-from zlgate.history.git import Repository
+from zlgate.history.git import DEEPEN, Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import open_history, project_root, state_folder
 from zlgate.history.store import History
@@ -18,6 +18,9 @@ from zlgate.model.units import count
 if TYPE_CHECKING:
     from zlgate.measure.machine import Machine
     from zlgate.measure.project import Project
+    from zlgate.model.timeline import Course
+
+_QUICK_FIGURES = 200_000
 
 
 class Workspace:
@@ -74,6 +77,28 @@ class Workspace:
         if others := [str(run.origin.runner) for run in runs[:-1]]:
             say(f"Also measured on {', '.join(others)}. Choose with --runner.")
         return runs[-1]
+
+    def courses(self, branch: str, settings_file: Path | None) -> list["Course"]:
+        """What happened on each runner along a branch. Says so if nothing is known."""
+        from zlgate.cli import settings
+        from zlgate.history.timelines import read_timelines
+        from zlgate.judge.steps import course_of
+
+        policy = settings.load(self.root, settings_file)
+        commits = self.repository.log(self.repository.commit(branch))
+        if self.repository.shallow:
+            say(
+                f"warning: this clone is shallow, and has {count(len(commits), 'commit')}. {DEEPEN}"
+            )
+        watch = partial(progress, line="Read {} of {} runs")
+        timelines = read_timelines(
+            self.history, commits, self.runner_name, watch, lambda text: say(f"warning: {text}")
+        )
+        if not timelines:
+            say(f"There is no run of {branch} in {self.history}. `asv run` measures one.")
+        elif sum(timeline.values.size for timeline in timelines) > _QUICK_FIGURES:
+            say("Finding steps")
+        return [course_of(timeline, policy) for timeline in timelines]
 
     def main_branch(self) -> str:
         repository = self.repository

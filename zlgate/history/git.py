@@ -16,9 +16,13 @@ from zlgate.model.timeline import Commit
 
 # Untracked reports and logs are no edit to a kernel; an untracked source file may be.
 _SOURCE = re.compile(r"\.(py|pyx|c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|ptx|rs)$")
+_REMOTE = re.compile(
+    r"(?:(?P<web>https?://)|ssh://|git://|(?=[^/]+:(?!//)))(?:[^/]+@)?"
+    r"(?P<host>[\w.-]+)(?P<port>:\d+(?=/))?[:/](?P<path>[\w.~/-]+?)(?:\.git)?/?"
+)
 _DEPTH = 500
 _NEAR = 100
-_DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
+DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class Repository:
             return found.strip()
         pair = f"{base[:8]} and {head[:8]}"
         if self.shallow:
-            raise ZlgateError(f"this clone is too shallow to hold the fork of {pair}. {_DEEPEN}")
+            raise ZlgateError(f"this clone is too shallow to hold the fork of {pair}. {DEEPEN}")
         raise ZlgateError(f"{pair} share no history. Check --base")
 
     def is_behind_origin(self, branch: str, fork: str, head: str) -> bool:
@@ -128,13 +132,23 @@ class Repository:
         near = self.git(*walk, f"--max-count={min(_NEAR, most)}", "--").split()
         yield from near
         if len(near) == _NEAR < most:
-            yield from self.git(*walk, f"--skip={_NEAR}", f"--max-count={most - _NEAR}", "--").split()
+            yield from self.git(
+                *walk, f"--skip={_NEAR}", f"--max-count={most - _NEAR}", "--"
+            ).split()
 
-    def log(self, commit: str, most: int) -> list[Commit]:
+    def log(self, commit: str) -> list[Commit]:
         """`commit` and its first-parent ancestors, oldest first."""
-        options = "--first-parent", f"--max-count={most}", "--reverse", "--no-show-signature"
+        options = "--first-parent", "--reverse", "--no-show-signature"
         lines = self.git("log", *options, "-z", "--format=%H %cs %s", commit, "--").split("\0")
         return [Commit(*line.split(" ", 2)) for line in lines if line]
+
+    def web_address(self) -> str | None:
+        """Where `origin` has its pages, by the rule of GitHub and its like. It holds no login."""
+        found = _REMOTE.fullmatch((self._try("remote", "get-url", "origin") or "").strip())
+        if not found:
+            return None
+        scheme, port = (found["web"], found["port"] or "") if found["web"] else ("https://", "")
+        return f"{scheme}{found['host']}{port}/{found['path']}"
 
     def is_tag(self, ref: str) -> bool:
         name = self._try("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)

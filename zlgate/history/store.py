@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -19,7 +20,7 @@ from zlgate.model.run import Run
 _PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 _FILE = re.compile(
     r"(?P<shelf>[^/]+)/(?P<commit>[^/]+)/"
-    r"(?P<time>\d+)-\w+\.(?P<kind>[a-z-]+)(\.(?P<tag>\w+))?\.parquet"
+    r"(?P<time>\d{14,})-\w+\.(?P<kind>[a-z-]+)(\.(?P<tag>\w+))?\.parquet"
 )
 BATCH = 64
 
@@ -52,6 +53,10 @@ class Entry:
     commit: str
     kind: str
     tag: str | None
+
+    @property
+    def recorded(self) -> datetime:
+        return datetime.strptime(self.time[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
 
     @classmethod
     def among(cls, paths: Sequence[str]) -> list[Self]:

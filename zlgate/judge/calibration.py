@@ -175,7 +175,11 @@ def _replay(runs: Sequence[Run], policy: Policy) -> Alarms:
     most = max(10, min(_MOST_REPLAYS, 20_000 // runs[-1].table.num_rows))
     for position in range(max(1, len(runs) - 2 - most), len(runs) - 2):
         verdict = judge(
-            runs[position], runs[max(0, position - BASELINE_RUNS) : position], policy, None, Selection()
+            runs[position],
+            runs[max(0, position - BASELINE_RUNS) : position],
+            policy,
+            None,
+            Selection(),
         )
         alarms.trials += 1
         alarms.failed += any(

@@ -47,7 +47,7 @@ def _placed(series: Floats, levels: Floats, width: Floats, chances: Floats) -> l
     """Moves each jump from its likeliest run to the middle of its likeliest three."""
     levels = levels[len(levels) - len(series) :]
     edges = [0, *(np.flatnonzero(np.diff(levels)) + 1).tolist(), len(series)]
-    fitted = levels[edges[:-1]] if len(series) else []
+    fitted = levels[edges[:-1]] if len(series) else levels
     for number in range(1, len(edges) - 1):
         first, end = edges[number - 1], edges[number + 1]
         old, new = (

@@ -40,7 +40,7 @@ class Unworded(Predicate):
         assign(self, "_word", word)
 
     @property
-    def detail(self) -> str:  # type: ignore[override]
+    def detail(self) -> str:
         return self._word()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -25,7 +25,9 @@ class Samples:
         kept = [list(filter(len, case)) for case in cases]
         rounds = list(chain.from_iterable(kept))
         values = np.concatenate(rounds, dtype=np.float64) if rounds else np.empty(0)
-        return cls(Ragged(values, np.cumsum([0, *map(len, rounds)])), np.cumsum([0, *map(len, kept)]))
+        return cls(
+            Ragged(values, np.cumsum([0, *map(len, rounds)])), np.cumsum([0, *map(len, kept)])
+        )
 
     @classmethod
     def from_arrow(cls, column: pa.ChunkedArray) -> Self:

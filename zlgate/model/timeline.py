@@ -45,7 +45,8 @@ class Timeline:
     @classmethod
     def of(cls, commits: Sequence[Commit], measured: Iterable[tuple[int, list[Run]]]) -> Self:
         """`measured` gives a commit's position and its runs, newest first. No run is kept."""
-        suite, positions, origins, rows = _Suite(), [], [], []
+        suite, positions, origins = _Suite(), [], []
+        rows: list[list[tuple[Ints, Floats]]] = []
         for position, runs in measured:
             rows.append([suite.figures(run, len(rows)) for run in runs])
             positions.append(position)

@@ -1,5 +1,7 @@
 """Figures as people read them. Everywhere else they are in base units."""
 
+import math
+
 from zlgate.model.case import BYTES, BYTES_PER_SECOND, FLOPS, NO_UNIT, SECONDS
 
 _PREFIXES = {
@@ -26,14 +28,28 @@ def figure(unit: str, *values: float | None) -> str:
         return "N/A"
     if unit in _PREFIXES and max(known) > 1000 * min(known) > 0:
         return " → ".join(figure(unit, value) for value in values)
-    size, symbol = 1.0, "" if unit in ("unit", NO_UNIT) else unit  # "unit" is asv's word for none
-    for size, symbol in _PREFIXES.get(unit, ()):  # noqa: B007
-        if min(known) >= size:
-            break
+    size, symbol = _prefix(unit, min(known))
     whole = size == 1 and unit not in (SECONDS, *_ATTACHED) and all(v % 1 == 0 for v in known)
     texts = ["N/A" if v is None else f"{v:.0f}" if whole else number(v / size) for v in values]
     texts[0 if values[-1] is None else -1] += symbol if symbol in _ATTACHED else f" {symbol}"
     return " → ".join(texts)
+
+
+def _prefix(unit: str, value: float) -> tuple[float, str]:
+    prefix = 1.0, "" if unit in ("unit", NO_UNIT) else unit  # "unit" is asv's word for none
+    for prefix in _PREFIXES.get(unit, ()):
+        if value >= prefix[0]:
+            break
+    return prefix
+
+
+def prefixed(unit: str, largest: float) -> tuple[float, str]:
+    """What to divide an axis's values by, and the unit that they then have."""
+    size, symbol = _prefix(unit, largest)
+    if largest and not 1e-3 < largest / size < 1e6:
+        power = max(-300, math.floor(math.log10(largest) - math.log10(size)))
+        return size * 10.0**power, f"1e{power} {symbol}".strip()
+    return size, symbol
 
 
 def percent(ratio: float) -> str:

@@ -37,7 +37,9 @@ def fits(run: Run, param: str) -> Iterator[tuple[str, Fit]]:
     for case, seconds in zip(run.cases, run.figures[0].tolist(), strict=False):
         if param in case.params and case.unit == SECONDS and seconds > 0:
             others = {name: value for name, value in case.params.items() if name != param}
-            families[case_id(case.op, others)].append((_size(case.params[param]), seconds, case.id))
+            families[case_id(case.op, others)].append(
+                (size_of(case.params[param]), seconds, case.id)
+            )
     usable = {name: [p for p in points if p[0]] for name, points in families.items()}
     usable = {name: points for name, points in usable.items() if len({p[0] for p in points}) > 1}
     if not usable:
@@ -60,7 +62,7 @@ def _fit(family: str, curve: str, sizes: Floats, times: Floats) -> Fit:
     return Fit(family, curve, coefficient, float(error / times.mean()))
 
 
-def _size(text: str) -> float:
+def size_of(text: str) -> float:
     """Of `4096`, `2^12`, `1 << 12` or a shape. 0 if it is no size."""
     if power := re.fullmatch(r"(?:2\^|1 ?<< ?)(\d\d?)", text):
         return 2.0 ** int(power[1])

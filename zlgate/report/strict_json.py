@@ -16,10 +16,11 @@ def of_run(run: Run) -> str:
 
 
 def dump(data: dict[str, Any]) -> str:
-    """One line a case: easy to grep, and `indent` would bypass the C encoder."""
+    """The last key's list has a line an entry: easy to grep, and `indent` is slow."""
     encode = json.JSONEncoder(allow_nan=False).encode
-    lines = [f"  {encode(key)}: {encode(value)}" for key, value in data.items() if key != "cases"]
-    cases = ",".join(f"\n    {encode(case)}" for case in data["cases"])
-    text = ",\n".join([*lines, f'  "cases": [{cases}\n  ]'])
+    *facts, (last, entries) = data.items()
+    lines = [f"  {encode(key)}: {encode(value)}" for key, value in facts]
+    listed = ",".join(f"\n    {encode(entry)}" for entry in entries)
+    text = ",\n".join([*lines, f"  {encode(last)}: [{listed}\n  ]"])
     # GitHub's runner obeys `##[` anywhere in a log.
     return "{\n" + text.replace("##[", "#\\u0023[") + "\n}\n"

@@ -17,6 +17,7 @@ Row = dict[str, Cell]
 
 _TEXT_COLUMNS = {"Status", "Size Detail", "Why", "Failed predicate", "Worst", "Case", "Note"}
 _TEXT_COLUMNS |= {"Kernel", "Winner", "Example", "Fingerprint", "Trend"}
+_TEXT_COLUMNS |= {"Recorded (UTC)", "Date", "Commit", "Runner", "Kind"}
 _MARKS = {"SUCCESS": "✅", "FAILED": "❌", "SKIPPED": "⏭️"}
 
 

@@ -1,0 +1,68 @@
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from zlgate.cli import options
+from zlgate.cli.output import EXIT_CODES, progress, say, write_file
+from zlgate.model.errors import ZlgateError
+
+
+@click.command(short_help="Draw the history as a static site.")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@options.branch
+@click.option(
+    "--repo-url",
+    metavar="URL",
+    help="The repository's web page, for links to commits.  [default: from `origin`]",
+)
+@options.history
+@options.runner
+@options.settings
+def site(
+    folder: Path,
+    base: str | None,
+    repo_url: str | None,
+    history: str | None,
+    runner: str | None,
+    settings_file: Path | None,
+) -> int:
+    """Write pages for GitHub Pages, or to open from the disk. They need no server or network.
+
+    An earlier site in DIR is replaced, and other files there are left alone.
+
+    \b
+    Example:
+      zlgate site public --history git:zlgate-history
+    """
+    if repo_url and not re.match(r"https?://", repo_url):
+        raise click.UsageError("--repo-url starts with https:// or http://")
+
+    from zlgate.cli.workspace import Workspace
+    from zlgate.model.units import count
+    from zlgate.report.site.pages import SIGNATURE, Site
+
+    earlier = {page for page in folder.glob("*.html") if SIGNATURE.encode() in page.read_bytes()}
+    if (index := folder / "index.html").exists() and index not in earlier:
+        raise ZlgateError(f"{index} is not zlgate's, and would be lost. Name another folder")
+    workspace = Workspace(history, runner)
+    branch = base or workspace.main_branch()
+    if not (courses := workspace.courses(branch, settings_file)):
+        return EXIT_CODES["inconclusive"]
+    address = repo_url.rstrip("/") if repo_url else workspace.repository.web_address()
+    name = address.rpartition("/")[2] if address else workspace.repository.root.name
+    drawn = Site(name, branch, courses, address)
+
+    def write(files: Iterable[tuple[str, str]]) -> None:
+        for file_name, text in files:
+            write_file(folder / file_name, text)
+            earlier.discard(folder / file_name)
+
+    for op in progress(drawn.ops.values(), len(drawn.ops), "Drew {} of {} ops"):
+        write(drawn.pages_of(op))
+    write(drawn.common_files())
+    for page in earlier:
+        page.unlink()
+    say(f"Drew {count(len(drawn.ops), 'op')} on {count(len(courses), 'runner')}. Open {index}")
+    return 0
