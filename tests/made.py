@@ -34,6 +34,11 @@ def by_id(report):
     return {each["id"]: each for each in report["cases"]}
 
 
+def one_line_error(done, text):
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    assert text in done.stderr
+
+
 class World:
     """A suite with normal noise, where the head's kernels and references can be slowed."""
 

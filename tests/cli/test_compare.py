@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from evaluation.scratch import Scratch
-from tests.made import by_id
+from tests.made import by_id, one_line_error
 
 COST = "costs.track_cost"
 COSTED = {
@@ -24,11 +24,6 @@ COSTED = {
 def table(repo, seconds, name="results.csv"):
     (repo.root.parent / name).write_text(f"op,case,seconds\nadd,n=1,{seconds}\nadd,n=2,1\n")
     return repo.root.parent / name
-
-
-def one_line_error(done, text):
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
-    assert text in done.stderr
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import pytest
 
+from evaluation import histories
 from tests.made import case, run
 from zlgate.history.baseline import choose_baseline
 from zlgate.history.git import Repository
@@ -70,3 +71,24 @@ def test_only_edits_that_could_change_a_kernel_make_a_tree_dirty(repo):
         repo.write(files)
         seen.add(repository.edits())
     assert len(seen - {None}) == 4
+
+
+def test_a_run_far_back_is_found(repo, history):
+    history.add(run(case("old", 1.0), commit=histories.add_commits(repo, 250)[0]))
+    assert baseline(repo, history) == (["old"], 249)
+
+
+@pytest.mark.parametrize(
+    ("remote", "address"),
+    [
+        ("git@github.com:owner/name.git", "https://github.com/owner/name"),
+        ("ssh://git@example.org:2222/owner/name", "https://example.org/owner/name"),
+        ("http://user:secret@example.org:3000/a/b.git/", "http://example.org:3000/a/b"),
+        ("/srv/git/name.git", None),
+        ("file:///srv/name", None),
+        ("../name", None),
+    ],
+)
+def test_a_remotes_web_address(repo, remote, address):
+    repo.git("remote", "add", "origin", remote)
+    assert Repository(repo.root).web_address() == address

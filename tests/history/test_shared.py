@@ -1,18 +1,23 @@
 """The three kinds of store, under several writers and under kills."""
 
+import logging
+import re
 import secrets
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import requests
 from moto.server import ThreadedMotoServer
 
 import zlgate
+from evaluation import histories
 from evaluation.scratch import Scratch
 from tests.made import case, run
-from zlgate.history.store import History, shelf_of
+from zlgate.history import parquet
+from zlgate.history.store import History, path_of, shelf_of
 from zlgate.model.origin import Runner
 
 SHELF = shelf_of(Runner())
@@ -146,3 +151,67 @@ def test_a_refused_push_is_reported_not_retried(repo, origin):
 def test_a_missing_bucket_is_no_empty_history(bucket):
     with pytest.raises(zlgate.ZlgateError, match="cannot list"):
         History.at("s3://absent/prefix").shelves()
+
+
+def long_history(repo, location):
+    """80 runs on main, and one on a branch. Gives their files, oldest first."""
+    commits = histories.add_commits(repo, 80)
+    repo.branch("feature")
+    runs = [run(case("a", 1.0), commit=commit) for commit in [*commits, repo.commit()]]
+    files = {path_of(each.origin): parquet.encode(each) for each in runs}
+    History.at(location, repo.root).files.write(files)
+    return list(files)
+
+
+def test_from_a_bucket_only_the_baselines_files_are_read(repo, bucket, caplog):
+    files = long_history(repo, bucket)
+    with caplog.at_level(logging.INFO, "werkzeug"):
+        repo.zlgate("compare", "--history", bucket, expect=0)
+    assert sorted(re.findall(r"GET /\S+/prefix/(\S+\.parquet)", caplog.text)) == sorted(files[-31:])
+    assert caplog.text.count("list-type") < 40
+
+
+def test_from_a_branch_only_the_baselines_files_are_fetched(repo, origin, tmp_path):
+    files = long_history(repo, "git:runs")
+    repo.git("clone", "--no-local", "--no-single-branch", ".", str(tmp_path / "clone"))
+    clone, trace = Scratch(tmp_path / "clone"), tmp_path / "trace"
+    clone.git("remote", "set-url", "origin", "../origin.git")
+    before = (clone.root / ".git" / "config").read_bytes(), clone.git("count-objects", "-v")
+    clone.zlgate("compare", "--history", "git:runs", env={"GIT_TRACE": str(trace)}, expect=0)
+    listing = "cat-file", "--batch-all-objects", "--batch-check"
+    objects = clone.git("--git-dir=.zlgate/mirror.git", *listing)
+    wanted = origin.git("rev-parse", *(f"runs:{file}" for file in files[-31:])).split()
+    assert sorted(re.findall(r"(\w+) blob", objects)) == sorted(wanted)
+    assert trace.read_text().count("built-in: git upload-pack") <= 3
+    assert (
+        (clone.root / ".git" / "config").read_bytes(),
+        clone.git("count-objects", "-v"),
+    ) == before
+    assert clone.git("rev-parse", "--is-shallow-repository") == "false"
+
+
+def test_a_history_is_copied_whole_there_and_back_and_pruned_in_each(repo, location):
+    original = Path(__file__).with_name("format-1")
+    for copied in (4, 0):
+        done = repo.zlgate("history", "copy", original, location, expect=0)
+        assert f"Copied {copied} of 4 runs" in done.stderr
+    repo.zlgate("history", "check", "--history", location, expect=0)
+    repo.zlgate("history", "copy", "back", "--history", location, expect=0)
+
+    def content(folder):
+        return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.parquet")}
+
+    assert content(repo.root / "back") == content(original)
+    old = run(commit="c", kind="pull-request", tag="a", recorded_at="2020-01-01T00:00:00.0+00:00")
+    History.at(location, repo.root).add(old)
+    repo.zlgate("history", "prune", "--yes", "--older-than", 0, "--history", location, expect=0)
+    kinds = [each["kind"] for each in repo.json("history", "list", "--history", location)["runs"]]
+    assert (kinds.count("commit"), "pull-request" in kinds) == (2, False)
+
+
+def test_a_damaged_file_is_not_copied(repo):
+    History.at(str(repo.root / "from")).add(run(commit="c"))
+    [file] = repo.root.rglob("*.parquet")
+    file.write_bytes(b"")
+    assert file.name in repo.zlgate("history", "copy", "from", "to", expect=1).stderr
+    assert not (repo.root / "to").exists()

@@ -30,9 +30,10 @@ def by_runner(courses: Sequence[Course]) -> dict[str, Course]:
 
 
 def change(step: Step) -> str:
-    timed = step.case.unit in (SECONDS, *RATES)
-    word = (("better", "worse"), ("faster", "slower"))[timed][step.worse]
-    return f"{percent(step.ratio)} {word}" if step.ratio else word
+    if step.ratio and step.case.unit in (SECONDS, *RATES):
+        return f"{percent(step.ratio)[1:]} {'slower' if step.worse else 'faster'}"
+    word = "worse" if step.worse else "better"
+    return f"{percent(step.ratio)}, {word}" if step.ratio else word
 
 
 def candidates(step: Step) -> int:
@@ -48,8 +49,7 @@ def bisection(step: Step) -> str | None:
     if candidates(step) < 2 or not (name and measurable):
         return None
     last, first = (timeline.commits[position].sha[:10] for position in step.positions)
-    # asv takes the range's first commit for the old level. A root commit has no parent to name.
-    commits = f"{last}^..{first}" if step.positions[0] else f"{first} -{candidates(step) + 1}"
+    commits = f"{last}^..{first}"  # asv takes the range's first commit for the old level
     pattern = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", name)
     invert = ["--invert"] * (step.after < step.before)
     return shlex.join(["asv", "find", *invert, commits, f"^{pattern}$"])

@@ -10,7 +10,6 @@ import leather
 from markupsafe import Markup
 
 Point = tuple[float, float]
-_WIDTH = 380
 
 
 class Scale(leather.Scale):
@@ -122,7 +121,11 @@ class Marks(_Own):
 
 
 def chart(
-    title: str, x: Scale, y: Scale, layers: Iterable[tuple[Any, Sequence[Point]]], height: int
+    title: str,
+    x: Scale,
+    y: Scale,
+    layers: Iterable[tuple[Any, Sequence[Point]]],
+    size: tuple[int, int],
 ) -> Markup:
     """An inline SVG. Each layer is a shape and its points."""
     plot = leather.Chart()
@@ -130,6 +133,8 @@ def chart(
     plot.set_y_scale(y)
     for shape, points in layers:
         plot.add_series(leather.Series(points or [(1, 1)]), shape)
-    root = ET.Element("svg", {"viewBox": f"0 14 {_WIDTH + 14} {height - 24}", "aria-label": title})
-    root.append(plot.to_svg_group(_WIDTH, height))
+    width, height = size
+    view = f"{width // 20 - 19} {width // 20 - 4} {0.9 * width + 44} {height - width // 10 + 10}"
+    root = ET.Element("svg", {"viewBox": view, "aria-label": title})  # less leather's margins
+    root.append(plot.to_svg_group(width, height))
     return Markup(ET.tostring(root, encoding="unicode"))

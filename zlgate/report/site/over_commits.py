@@ -18,7 +18,8 @@ from zlgate.report.site.drawing import Band, Dots, Line, Mark, Marks, Point, Sca
 _MOST_POINTS = 600
 _MOST_DOTS = 40
 _MOST_MARKS = 40
-_HEIGHT = 190
+_ENOUGH_FOR_A_BAND = 20
+_ONE_OF_THREE, _ALONE = (380, 190), (1240, 300)
 
 
 class Figure(NamedTuple):
@@ -42,22 +43,23 @@ def commit_scale(commits: list[Commit], first: int) -> Scale:
 
 def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> Iterator[Figure]:
     timeline = course.timeline
-    for number, (name, unit, values) in enumerate(_series(course, column)):
+    series = [each for each in _series(course, column) if np.isfinite(each[2]).any()]
+    for number, (name, unit, values) in enumerate(series):
         rows = np.flatnonzero(np.isfinite(values))
-        if not len(rows):
-            continue
         size, symbol = prefixed(unit, float(np.abs(values[rows]).max()))
         values = values / size
         boxes = _band(course, column, rows, values)
         ends = [*np.quantile(values[rows], [0.01, 0.99]), *(y for box in boxes for _, y in box)]
+        ends += values[rows[-3:]].tolist()  # too new to be a level, but no outlier to hide
         points = _thinned(timeline.positions[rows], values[rows])
         marks = [*_changes(course, axis), *(_step(s, values, number, axis) for s in steps)]
         layers = [(Band(boxes), []), (Line("currentColor", 1), points)]
         layers += [(Dots("currentColor", 2), points)] * (len(points) <= _MOST_DOTS)
         caption = f"{name}, {symbol}" if symbol else name
         scale = Scale.linear(float(min(ends)), float(max(ends)))
+        extent = _ONE_OF_THREE if series[1:] else _ALONE
         yield Figure(
-            caption, chart(caption, axis.scale, scale, [*layers, (Marks(marks), [])], _HEIGHT)
+            caption, chart(caption, axis.scale, scale, [*layers, (Marks(marks), [])], extent)
         )
 
 
@@ -74,18 +76,24 @@ def _series(course: Course, column: int) -> Iterator[tuple[str, str, Floats]]:
 
 
 def _band(course: Course, column: int, rows: Ints, values: Floats) -> list[tuple[Point, Point]]:
-    """Around each level, the range that holds nine in ten of the case's runs."""
+    """Around each level, the range that holds nine in ten of its runs, or of the case's."""
     parts = [
         part for part in np.split(rows, np.searchsorted(rows, course.starts[column])) if len(part)
     ]
     levels = [float(np.median(values[part])) for part in parts]
     sizes = [abs(level) or 1 for level in levels]
     departures = [(values[p] - v) / size for p, v, size in zip(parts, levels, sizes, strict=True)]
-    low, high = np.quantile(np.concatenate(departures), [0.05, 0.95]).tolist()
+    pooled = np.concatenate(departures)
+    ranges = [
+        np.quantile(own if len(own) >= _ENOUGH_FOR_A_BAND else pooled, [0.05, 0.95]).tolist()
+        for own in departures
+    ]
     edges = course.timeline.positions[[*(part[0] for part in parts), rows[-1]]].tolist()
     return [
         ((left, level + low * size), (right, level + high * size))
-        for (left, right), level, size in zip(pairwise(edges), levels, sizes, strict=True)
+        for (left, right), level, size, (low, high) in zip(
+            pairwise(edges), levels, sizes, ranges, strict=True
+        )
     ]
 
 

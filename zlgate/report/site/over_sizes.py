@@ -24,19 +24,25 @@ _STYLES = (
     ("#e69f00", "13 4"),
     ("#56b4e9", "4 6"),
 )
-_HEIGHT = 250
+_SIZE = 380, 250
 _SWATCH = Markup(
     '<svg width="36" height="8"><path d="M0 4H36" stroke="{}" stroke-dasharray="{}" '
     'stroke-width="2"/></svg>'
 )
 
 
-def figures(latest: Latest) -> Iterator[Figure]:
-    yield from _speedup([each for each in latest if each[1].speedup])
-    yield from _roofline([each for each in latest if each[1].tflops and each[0].bytes])
+def figures(runners: dict[str, Latest]) -> list[list[tuple[str, Figure]]]:
+    """For each kind of chart, the runners' side by side."""
+    rows = (
+        [(runner, each) for runner, latest in runners.items() for each in draw(latest)]
+        for draw in (_speedup, _roofline)
+    )
+    found = list(filter(None, rows))
+    return [[each for row in found for each in row]] if len(runners) == 1 else found
 
 
 def _speedup(latest: Latest) -> Iterator[Figure]:
+    latest = [each for each in latest if each[1].speedup]
     cases = [case for case, _, _ in latest]
     if (name := _size_parameter(cases)) is None:
         return
@@ -68,7 +74,7 @@ def _speedup(latest: Latest) -> Iterator[Figure]:
         Scale.linear(min(speedups), max(speedups)),
     )
     caption = f"Speedup against {name}"
-    yield Figure(caption, chart(caption, *scales, layers, _HEIGHT), legend)
+    yield Figure(caption, chart(caption, *scales, layers, _SIZE), legend)
 
 
 def _size_parameter(cases: list[Case]) -> str | None:
@@ -84,7 +90,7 @@ def _roofline(latest: Latest) -> Iterator[Figure]:
     marks = [
         Mark(case.flops / case.bytes, "●", "case", case.id, link, metrics.tflops)
         for case, metrics, link in latest
-        if case.flops and case.bytes
+        if case.flops and case.bytes and metrics.tflops
     ]
     if not marks:
         return
@@ -100,4 +106,4 @@ def _roofline(latest: Latest) -> Iterator[Figure]:
         layers.insert(0, (Line("gray", 2), [(end, end * peak) for end in ends]))
         legend.append((_SWATCH.format("gray", "none"), f"peak bandwidth, {1000 * peak:,.0f} GB/s"))
     caption = "Roofline: TFLOPS against FLOPs a byte"
-    yield Figure(caption, chart(caption, x, y, layers, _HEIGHT), legend)
+    yield Figure(caption, chart(caption, x, y, layers, _SIZE), legend)

@@ -45,11 +45,16 @@ class _Row:
         return metrics_of(self.case, *latest)
 
     @property
+    def is_current(self) -> bool:
+        timeline = self.course.timeline
+        return timeline.last_rows[self.column] == len(timeline.origins) - 1
+
+    @property
     def absence(self) -> str:
         """Why there are no `metrics`."""
         timeline = self.course.timeline
-        if (last := timeline.last_rows[self.column]) < len(timeline.origins) - 1:
-            return f"last measured on {timeline.commit(last).date}"
+        if not self.is_current:
+            return f"last measured on {timeline.commit(timeline.last_rows[self.column]).date}"
         return f"{'FAILED' if self.case.failed else 'SKIPPED'}: {self.case.headline}"
 
 
@@ -67,6 +72,11 @@ class _Op:
 
     def on(self, runner: str) -> list[_Row]:
         return [rows[runner] for rows in self.cases.values() if runner in rows]
+
+    @property
+    def failed(self) -> int:
+        rows = (row for on_runners in self.cases.values() for row in on_runners.values())
+        return sum(row.case.failed and row.is_current for row in rows)
 
     def summary(self, runner: str) -> Metrics:
         all_metrics = [row.metrics for row in self.on(runner)]
@@ -143,11 +153,11 @@ class Site:
         def charts(row: _Row) -> list[over_commits.Figure]:
             return list(over_commits.figures(row.course, row.column, row.steps, self._axis))
 
-        latest = (
-            (runner, [(row.case, row.metrics, op.links[row.case.id]) for row in op.on(runner)])
+        latest = {
+            runner: [(row.case, row.metrics, op.links[row.case.id]) for row in op.on(runner)]
             for runner in self._runners
-        )
-        by_size = [(runner, each) for runner, own in latest for each in over_sizes.figures(own)]
+        }
+        by_size = over_sizes.figures(latest)
         numbered = list(enumerate(op.cases.items()))
         parts = [numbered[at : at + self._a_page] for at in range(0, len(numbered), self._a_page)]
         for number, cases in enumerate(parts):
