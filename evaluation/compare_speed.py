@@ -1,6 +1,6 @@
 """How fast `compare` is, beside asv's and as a history grows: python -m evaluation.compare_speed
 
-Whole processes, in turn, on simulated results. Each figure is the median of five.
+Whole processes, in turn, on simulated results. Each figure is the median of nine.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from evaluation import histories
 from evaluation.scratch import Scratch
 from zlgate.history.store import History
 
-REPEATS = 5
+REPEATS = 9
 ZLGATE, ASV = (str(Path(sys.executable).with_name(name)) for name in ("zlgate", "asv"))
 GATE = [ZLGATE, "compare", "--base", "main", "--no-measure"]
 

@@ -20,13 +20,14 @@ _FIRST_DAY = 1_700_000_000
 def add_commits(project: Scratch, count: int, branch: str = "main") -> list[str]:
     """Empty commits on top of main, one every eight hours. Oldest first."""
     parent, stream = project.git("rev-parse", "main"), []
-    for number in range(count):
+    first = int(project.git("rev-list", "--count", "main")) - 1
+    for number in range(first, first + count):
         message = f"Change {number}"
         stream += [
             f"commit refs/heads/{branch}",
             f"committer zlgate <zlgate@invalid> {_FIRST_DAY + number * 8 * 3600} +0000",
             f"data {len(message)}\n{message}",
-            *[f"from {parent}"] * (number == 0),
+            *[f"from {parent}"] * (number == first),
         ]
     data = "\n".join(stream) + "\n"
     subprocess.run(

@@ -69,9 +69,11 @@ def test_a_tag_catches_what_crept_past_every_gate(repo):
 
 
 def test_a_tag_on_a_release_branch_stands_for_itself(repo):
-    record(repo, repo.commit(), 2.0)
+    for _ in range(4):
+        record(repo, repo.commit(), 2.0)
     repo.branch("release")
-    record(repo, repo.commit("Fix"), 1.0)
+    for _ in range(4):
+        record(repo, repo.commit("Fix"), 1.0)
     repo.git("tag", "v1.1")
     repo.branch("feature")
     record(repo, repo.commit("Feature"), 2.0)

@@ -61,6 +61,14 @@ def zlgate() -> None:
     """
 
 
+class _NoPandas:
+    """Where pandas is installed, pyarrow would take 0.2 s to import it, only to check types."""
+
+    def find_spec(self, name: str, path: object, target: object = None, /) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -69,6 +77,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Cases and verdicts are many small objects with no cycles, which are not worth searching.
     gc.set_threshold(1_000_000)
+    sys.meta_path.insert(0, _NoPandas())
     code = _exit_code()
     gc.freeze()
     sys.exit(code)

@@ -188,7 +188,8 @@ class Repository:
         """A digest of how the working tree differs from `commit`, or None if it does not."""
         scope = self._scope(under)
         patch = self.git("diff-index", "--patch", "--full-index", "--no-ext-diff", commit, *scope)
-        others = self.git("ls-files", "-z", "--others", "--exclude-standard", *scope).split("\0")
+        untracked = "ls-files", "-z", "--others", "--exclude-standard", "--exclude=.zlgate/"
+        others = self.git(*untracked, *scope).split("\0")
         sources = [name for name in others if _SOURCE.search(name) and (self.root / name).is_file()]
         if not patch and not sources:
             return None
