@@ -1,11 +1,12 @@
 """How fast `compare` is, beside asv's and as a history grows: python -m evaluation.compare_speed
 
-Whole processes, in turn, on simulated results. Each figure is the median of nine.
+Whole processes, in random turns, on simulated results. Each figure is the median of 15.
 """
 
 import argparse
 import compileall
 import json
+import random
 import statistics
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from evaluation import histories
 from evaluation.scratch import Scratch
 from zlgate.history.store import History
 
-REPEATS = 9
+REPEATS = 15
 ZLGATE, ASV = (str(Path(sys.executable).with_name(name)) for name in ("zlgate", "asv"))
 GATE = [ZLGATE, "compare", "--base", "main", "--no-measure"]
 
@@ -43,8 +44,12 @@ def timed(project: Scratch, command: list[str]) -> tuple[float, float]:
 
 def report(jobs: dict[str, tuple[Scratch, list[str]]]) -> None:
     """The ratio is to the first job."""
-    turns = [[timed(*job) for job in jobs.values()] for _ in range(REPEATS + 1)][1:]
-    medians = np.median(turns, axis=0)
+    order, rng = list(jobs), random.Random(0)
+    turns = []
+    for _ in range(REPEATS + 1):
+        figures = {title: timed(*jobs[title]) for title in rng.sample(order, len(order))}
+        turns.append([figures[title] for title in order])
+    medians = np.median(turns[1:], axis=0)
     for title, (seconds, peak) in zip(jobs, medians, strict=True):
         print(f"| {title} | {seconds:.2f} s | {seconds / medians[0, 0]:.2f} | {peak:.0f} MB |")
 

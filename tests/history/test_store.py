@@ -101,13 +101,13 @@ def test_a_live_journal_is_left_alone_and_a_torn_one_recovered(tmp_path):
     history = History.at(str(tmp_path / "history"))
     journal = Journal(tmp_path, history, Origin(commit="c"))
     journal.add(case("a", 1.0))
-    assert recover(tmp_path, history) == []
+    assert recover(tmp_path, history, print) == []
     journal._file.write('[{"id": "tor')
     journal._file.close()
-    assert recover(tmp_path, History.at(str(tmp_path / "another"))) == []
-    [recovered] = recover(tmp_path, history)
+    assert recover(tmp_path, History.at(str(tmp_path / "another")), print) == []
+    [recovered] = recover(tmp_path, history, print)
     assert (list(recovered.index), recovered.origin.complete) == (["a"], False)
-    assert (len(history.entries(SHELF, "c")), recover(tmp_path, history)) == (1, [])
+    assert (len(history.entries(SHELF, "c")), recover(tmp_path, history, print)) == (1, [])
 
 
 def test_a_finished_run_survives_a_history_that_cannot_be_written(tmp_path):
@@ -118,4 +118,4 @@ def test_a_finished_run_survives_a_history_that_cannot_be_written(tmp_path):
     with pytest.raises(zlgate.ZlgateError, match="The run is kept"):
         journal.finish(journal.origin)
     (tmp_path / "history").unlink()
-    assert recover(tmp_path, history)[0].origin.complete
+    assert recover(tmp_path, history, print)[0].origin.complete

@@ -5,6 +5,7 @@ import click
 
 from zlgate.cli import options
 from zlgate.cli.output import EXIT_CODES, print_text, say
+from zlgate.model.progress import if_slow
 
 if TYPE_CHECKING:
     from zlgate.judge.calibration import Alarms, Calibration, CaseNoise
@@ -14,7 +15,7 @@ _MOST_RUNS = 100
 
 @click.command(short_help="Tell how quiet and how sharp the gate is on this history.")
 @options.branch
-@options.terminal_or_json
+@options.format("terminal", "json")
 @options.history
 @options.runner
 @options.settings
@@ -25,8 +26,12 @@ def calibrate(
     runner: str | None,
     settings_file: Path | None,
 ) -> int:
-    """From the main branch's last 100 runs: the false-alarm rate to expect, the smallest
-    slowdown that each case can show, and the noisy and two-mode cases. Measures nothing.
+    """Print the false-alarm rate to expect, the smallest slowdown that each case can show, and
+    the noisy and two-mode cases, from the main branch's last 100 runs. Measures nothing.
+
+    \b
+    Example:
+      zlgate calibrate --runner h100
     """
     from dataclasses import asdict
 
@@ -50,7 +55,8 @@ def calibrate(
         say(f"warning: {warning}")
     if len(found) > 1:
         say(f"{len(found)} runners have runs; this is the one with the most. Choose with --runner.")
-    result = calibration.calibrate(found[-1], policy) if found else None
+    with if_slow("Replaying pull requests", say):
+        result = calibration.calibrate(found[-1], policy) if found else None
     if result is None or not result.confirmed.trials:
         say(
             f"Too few runs of {base}: a case needs {calibration.FEWEST_ROUNDS} rounds, and 30 "

@@ -47,6 +47,7 @@ def compare(
     Examples:
       zlgate compare --base main
       zlgate compare --base main --measure --output comment.md
+      zlgate compare --base v1.0
       zlgate compare old.json new.json
     """
     if files and len(files) != 2:
@@ -63,12 +64,12 @@ def compare(
     workspace, selection = Workspace(history, runner), Selection.of(bench, shard)
     publisher = Publisher(comment, **posting)
     if files:
-        from zlgate._files import read
         from zlgate.cli import settings
+        from zlgate.cli.importing import read_aloud
         from zlgate.judge.comparison import judge
 
         policy = settings.load(workspace.root, settings_file)
-        old, new = (read(file, **hints) for file in files)
+        old, new = (read_aloud(file, hints) for file in files)
         verdict = judge(new, [old], policy, None, selection)
         verdict.warnings += [
             f"In {files[0]}: {t}" for t in old.origin.warnings if t not in verdict.warnings

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,13 +16,18 @@ from zlgate.model.errors import ZlgateError
 @click.command(short_help="Watch the gate catch a slower and a wrong kernel.")
 @click.option(
     "--into",
+    metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
     help="A new folder for the scratch repository.  [default: a temporary one, which is kept]",
 )
 def demo(into: Path | None) -> int:
-    """The whole job, in a scratch repository: Triton kernels on a GPU, else numpy ones.
+    """Run the whole job in a scratch repository: Triton kernels on a GPU, else numpy ones.
 
     Exits 0 when the gate caught what was planted.
+
+    \b
+    Example:
+      zlgate demo --into /tmp/try-zlgate
     """
     from zlgate.measure.machine import probe
 
@@ -29,7 +35,12 @@ def demo(into: Path | None) -> int:
         raise ZlgateError(f"{into} is not empty. Name a new folder")
     has_triton = probe(None, {}, say).card and find_spec("triton")
     root = (into or Path(tempfile.mkdtemp(prefix="zlgate-demo-"))).absolute()
-    failed = play(root, "triton" if has_triton else "numpy")
+    try:
+        failed = play(root, "triton" if has_triton else "numpy")
+    except KeyboardInterrupt:
+        if not into:
+            shutil.rmtree(root, ignore_errors=True)
+        raise
     say(f"The pull-request comment is in {root / 'comment.md'}")
     for planted in (("softmax", "regressed"), ("rms_norm", "broken")):
         if planted not in failed:

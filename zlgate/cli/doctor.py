@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -14,13 +15,17 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Check this runner and this repository's set-up.")
-@options.base
+@options.branch
 @options.history
 @options.runner
 def doctor(base: str | None, history: str | None, runner: str | None) -> int:
-    """Is this runner fit to measure, and is the repository set up? Stores nothing.
+    """Check that this runner is fit to measure, and that the repository is set up. Stores nothing.
 
     Exits 1 if it finds a problem; warnings alone give 0.
+
+    \b
+    Example:
+      zlgate doctor --runner h100 --history git:zlgate-history
     """
     from itertools import chain
 
@@ -43,6 +48,7 @@ def doctor(base: str | None, history: str | None, runner: str | None) -> int:
 def _of_repository(
     workspace: "Workspace", machine: "Machine", base: str | None
 ) -> Iterator["Check"]:
+    from zlgate.cli import settings
     from zlgate.measure.fitness import Check
 
     steps: dict[str, Callable[..., tuple[bool, str]]] = {
@@ -52,6 +58,9 @@ def _of_repository(
         "suite": _suite,
         "history": _runs,
     }
+    with suppress(ZlgateError):  # the step `settings` reports it
+        if not workspace.has_suite and settings.load(workspace.root, None).harness:
+            del steps["asv"], steps["suite"]
     for name, step in steps.items():
         try:
             fine, detail = step(workspace, machine, base)
@@ -81,8 +90,9 @@ def _settings(workspace: "Workspace", *_: object) -> tuple[bool, str]:
 
 def _conf(workspace: "Workspace", *_: object) -> tuple[bool, str]:
     from zlgate.cli import scaffold
+    from zlgate.history.location import conf_file
 
-    conf = scaffold.conf_file(workspace.project.root)
+    conf = conf_file(workspace.project.root)
     assert conf is not None
     if needed := scaffold.missing_keys(conf):
         return False, f"{conf.name} lacks zlgate's {', '.join(needed)}: run `zlgate init --adopt`"
@@ -104,15 +114,23 @@ def _suite(workspace: "Workspace", machine: "Machine", _: object) -> tuple[bool,
 
 
 def _runs(workspace: "Workspace", machine: "Machine", base: str | None) -> tuple[bool, str]:
-    from zlgate.history.baseline import choose_baseline
+    from zlgate.history.baseline import Baseline, choose_baseline
     from zlgate.history.store import shelf_of
     from zlgate.model.units import count
 
     repository, base = workspace.repository, base or workspace.main_branch()
-    shelf = shelf_of(machine.runner)
-    baseline = choose_baseline(workspace.history, repository, shelf, repository.commit(base))
+    history, tip = workspace.history, repository.commit(base)
+    # Of another harness's runs, only their results tell the device.
+    shelves = (
+        [shelf_of(machine.runner)] if workspace.has_suite else history.shelves(machine.runner.name)
+    )
+    found = (choose_baseline(history, repository, shelf, tip) for shelf in shelves)
+    baseline = max(found, key=lambda each: len(each.runs), default=Baseline())
     if baseline.warnings:
         return False, baseline.warnings[0]
     if not baseline.runs:
-        return False, f"{base} has no run on this runner yet: run `asv run` on it"
+        return (
+            False,
+            f"{base} has no run on this runner yet: run `{workspace.measuring_command}` on it",
+        )
     return True, f"{count(len(baseline.runs), 'run')} of {base} in {workspace.history}"

@@ -9,10 +9,13 @@ from zlgate.model.errors import ZlgateError
 
 
 @click.command(short_help="Print the predicate trees of cases.")
-@click.argument("words", nargs=-1, metavar="[CASE] [VERDICT.json] | LOG")
-@click.option(
-    "--format", type=click.Choice(["terminal", "markdown"]), default="terminal", help="For a LOG."
+@click.argument(
+    "words",
+    nargs=-1,
+    metavar="[CASE] [VERDICT.json] | LOG",
+    shell_complete=options.FILE.shell_complete,
 )
+@options.format("terminal", "markdown")
 @click.option(
     "--verbose",
     "-v",
@@ -51,6 +54,7 @@ def explain(
     from zlgate.judge.policy import matches
     from zlgate.model.selection import Selection
     from zlgate.model.units import count
+    from zlgate.report import gfm
     from zlgate.report.trees import case_tree
 
     if len(words) == 1 and not words[0].lower().endswith(".json") and os.path.isfile(words[0]):  # noqa: PTH113 (an id may be too long for a path)
@@ -75,7 +79,8 @@ def explain(
         nearest = difflib.get_close_matches(globs[0], [case.id for case in verdict.cases], 1, 0)
         raise ZlgateError(f"no case matches {globs[0]!r}. The nearest is {nearest[0]}")
     trees = [tree for case in cases if (tree := case_tree(case, verbose=verbose))]
-    print_text("".join(f"{tree}\n" for tree in trees))
+    text = "\n".join(trees)
+    print_text(f"{gfm.block(text) if format == 'markdown' else text}\n" * bool(trees))
     if not trees:
         say(f"Every predicate of {count(len(cases), 'case')} holds. --verbose prints them.")
     return 0

@@ -18,6 +18,7 @@ from zlgate.judge.merging import merge
 from zlgate.judge.policy import read_trailers
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin
+from zlgate.model.progress import if_slow
 from zlgate.model.run import Run, coverage, overlay
 from zlgate.model.selection import Selection
 from zlgate.model.units import count
@@ -40,21 +41,21 @@ class Gate:
         repository = workspace.repository
         self.head = repository.commit(head_ref or "HEAD")
         event = Event.of_this_job()
-        rules_from = event.base_ref and event.base_commit(repository, self.head)
         if event.base_ref and base_ref in (None, event.base_ref, f"origin/{event.base_ref}"):
-            self.base_ref, base = event.base_ref, str(rules_from)
+            self.base_ref, base = event.base_ref, event.base_commit(repository, self.head)
+            pinned = False
         else:
             self.base_ref = base_ref or workspace.main_branch()
-            base = repository.commit(self.base_ref)
-        # A tag is pinned: it stands for itself, even where it lies on a release branch.
-        pinned = repository.is_tag(self.base_ref)
+            base, pinned = repository.commit(self.base_ref), repository.is_tag(self.base_ref)
+        # A tag stands for itself, even on a release branch. Its settings are out of date, though.
         self.fork = base if pinned else repository.merge_base(base, self.head)
+        if pinned and event.base_ref:
+            base = event.base_commit(repository, self.head)
         self.edits = None if head_ref else repository.edits()
         self._edited = self.edits is not None and repository.modified()
 
         # A pull request does not get to write its own rules.
-        from_base = partial(repository.read, rules_from or base)
-        read = from_base if pull_request_tag() else settings.from_disk
+        read = partial(repository.read, base) if pull_request_tag() else settings.from_disk
         found = settings.load(workspace.root, settings_file, read)
         accepted, self.warnings = read_trailers(repository.messages(self.fork, self.head))
         if repository.is_behind_origin(self.base_ref, self.fork, self.head):
@@ -73,7 +74,8 @@ class Gate:
             heads = [self._measure_what_lacks()]
         else:
             name, shard = workspace.runner_name, self.selection.shard
-            heads = head_runs(workspace.history, self.head, self.edits, name, shard)
+            with if_slow("Reading the history", say):
+                heads = head_runs(workspace.history, self.head, self.edits, name, shard)
         of_commit = bool(heads) and heads[0][-1].origin.kind != "dirty"
         # With no commit of its own, the change is nothing but its edits.
         if not heads or (of_commit and self._edited and self.fork == self.head):
@@ -99,12 +101,15 @@ class Gate:
                 yield own, replace(self.selection, shard=shard)
 
     def _no_head(self) -> Verdict:
-        name = self.workspace.runner_name
+        workspace, name = self.workspace, self.workspace.runner_name
+        if not workspace.history.shelves():  # each worktree and project has its own, by default
+            say(f"The history {workspace.history} is empty.")
+        how = f"Measure it with `{'zlgate run' if self.edits else workspace.measuring_command}`"
+        can_measure = workspace.has_suite or self.settings.harness
         gap = (
             f"There is no run of `{self.head:.7}`{f' on the runner `{name}`' if name else ''}"
             f"{' as the working tree has it now' if self.edits else ''}. "
-            f"Measure it with `{'zlgate run' if self.edits else 'asv run'}`, or add `--measure`."
-        )
+        ) + (f"{how}, or add `--measure`." if can_measure else "`zlgate import` stores one.")
         comparison = Comparison(name or "", head=self.head, base=self.fork, base_ref=self.base_ref)
         comparison.runner_name, comparison.shard = name or "", self.selection.shard
         return Verdict("inconclusive", [], self.warnings, [gap], [comparison])
@@ -113,7 +118,8 @@ class Gate:
         history, repository = self.workspace.history, self.workspace.repository
         shelf, own = shelf_of(head[-1].origin.runner), {run.origin.id for run in head}
         most = self.settings.drift_runs
-        baseline = choose_baseline(history, repository, shelf, self.fork, own, most)
+        with if_slow("Reading the baseline", say):
+            baseline = choose_baseline(history, repository, shelf, self.fork, own, most)
         # On the base branch, measuring a commit twice must not make it its own baseline.
         earlier = [run for run in baseline.runs if run.origin.commit != self.head]
         if self._on_base_branch(head[-1].origin) and earlier:

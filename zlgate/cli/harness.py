@@ -15,11 +15,11 @@ from zlgate.cli.output import say
 from zlgate.cli.settings import Harness
 from zlgate.cli.workspace import Workspace
 from zlgate.history.location import scratch_folder
-from zlgate.history.store import filed
 from zlgate.measure.project import check_out
-from zlgate.model.case import Measurement
+from zlgate.model.case import Measurement, as_stored
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Origin
+from zlgate.model.progress import counted
 from zlgate.model.run import Run
 from zlgate.readers.names import bracketed, slashed
 from zlgate.readers.pairing import paired
@@ -73,7 +73,7 @@ class _Side:
 def _as_one_round(measurement: Measurement) -> Measurement:
     """Repetitions in one process are not independent."""
     case, *roles = measurement
-    joined = ([float(f"{value:.7g}") for each in role for value in each] for role in roles)
+    joined = (as_stored(value for each in role for value in each) for role in roles)
     return Measurement(case, *([samples] if samples else [] for samples in joined))
 
 
@@ -139,21 +139,24 @@ def side_of(
         yield _Side(harness, folder, device)
 
 
-def record_with(harness: Harness, workspace: Workspace, commit: str | None) -> Run:
+def record_with(
+    harness: Harness, workspace: Workspace, commit: str | None, rounds: int | None = None
+) -> Run:
     """Measures a commit, or for None the working tree, into the history."""
     repository = workspace.repository
     edits = None if commit else repository.edits()
     say(f"Measuring {commit[:8] if commit else 'the working tree'} with {harness.command[0]}")
     with side_of(harness, workspace, None, commit) as side:
-        run = side.run([])
+        runs = [
+            side.run([])
+            for _ in counted(range(rounds or 1), rounds or 1, "{} of {} rounds done", say)
+        ]
+    run = runs[0]
+    if runs[1:]:
+        run = Run.of(run.origin, (_as_one_round(m) for each in runs for m in each.measurements()))
     origin = replace(
         run.origin,
         recorded_at=Origin().recorded_at,
-        commit=commit or repository.commit("HEAD"),
         runner=replace(run.origin.runner, name=workspace.runner_name or DEFAULT_RUNNER),
-        kind="dirty" if edits else "commit",
-        tag=edits,
     )
-    run = run.with_origin(**vars(filed(origin)))
-    workspace.writable_history.add(run)
-    return run
+    return workspace.store(run, origin.at(commit or repository.commit("HEAD"), edits))

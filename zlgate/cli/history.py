@@ -1,17 +1,19 @@
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import print_text, progress, say
+from zlgate.cli.output import print_text, say
 from zlgate.cli.steps import steps
 from zlgate.model.errors import ZlgateError
+from zlgate.model.progress import counted
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from zlgate.history.store import Entry, History
+    from zlgate.model.run import Run
 
 
 @click.group(commands=[steps], short_help="List, check, copy and prune runs, and find steps.")
@@ -34,7 +36,7 @@ def history() -> None:
     metavar="N",
     help="How many; 0 for all.",
 )
-@options.terminal_or_json
+@options.format("terminal", "json")
 @options.history
 @options.runner
 def list_(limit: int, format: str, history: str | None, runner: str | None) -> None:
@@ -120,7 +122,7 @@ def copy(places: tuple[str, ...], history: str | None) -> int:
 @click.option(
     "--older-than",
     "days",
-    type=click.IntRange(0, 100_000),
+    type=click.IntRange(0, 36_500),
     default=30,
     show_default=True,
     metavar="DAYS",
@@ -171,15 +173,16 @@ def _all_of(store: "History") -> list["Entry"]:
 
 
 def _reading(store: "History", entries: list["Entry"]) -> "Iterator[Entry]":
-    return progress(store.fetching(entries), len(entries), "Read {} of {} runs")
+    return counted(store.fetching(entries), len(entries), "Read {} of {} runs", say)
 
 
-def _load(store: "History", entry: "Entry") -> Any:
+def _load(store: "History", entry: "Entry") -> "Run | None":
     """None if it is damaged."""
     from zlgate.history.parquet import DamagedFile
 
     with suppress(DamagedFile):
         return store.load(entry)
+    return None
 
 
 def _runs(entries: list["Entry"]) -> str:

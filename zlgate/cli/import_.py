@@ -13,6 +13,7 @@ from zlgate.cli import options
 @click.option(
     "--commit",
     metavar="REF",
+    shell_complete=options.refs,
     help="The commit that they measured.  [default: the file's own, else HEAD]",
 )
 @options.history

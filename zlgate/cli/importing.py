@@ -10,18 +10,24 @@ from typing import Any
 from zlgate._files import read
 from zlgate.cli.output import say
 from zlgate.cli.workspace import Workspace
-from zlgate.history.store import filed, shelf_of
+from zlgate.history.store import shelf_of
 from zlgate.model.case import NO_UNIT
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Origin
+from zlgate.model.progress import counted, if_slow
 from zlgate.model.run import Run
 from zlgate.model.units import count, some
+
+
+def read_aloud(file: Path, hints: dict[str, Any]) -> Run:
+    with if_slow(f"Reading {file}", say):
+        return read(file, **hints)
 
 
 def as_one_run(
     workspace: Workspace, files: Sequence[Path], commit: str | None, hints: dict[str, Any]
 ) -> None:
-    runs = [read(file, **hints) for file in files]
+    runs = [read_aloud(file, hints) for file in files]
     for file, run in zip(files, runs, strict=True):
         if not run.table.num_rows:
             raise ZlgateError(f"{file} has no cases, so nothing was imported")
@@ -52,7 +58,7 @@ def as_one_run(
         else Run.of(origin, (m for run in runs for m in run.measurements()))
     )
     earlier = workspace.history.entries(shelf_of(origin.runner), str(origin.commit))
-    workspace.writable_history.add(joined.with_origin(**vars(filed(origin))))
+    workspace.store(joined, origin)
     failed = sum(state in ("error", "wrong") for state in joined.column("state"))
     say(
         f"Imported {count(joined.table.num_rows, 'case')}{f' ({failed:,} FAILED)' * bool(failed)} "
@@ -85,14 +91,14 @@ def as_history(workspace: Workspace, folder: Path) -> None:
     )
     if not files:
         raise ZlgateError(f"{folder} has no asv result file")
-    runs = [read(file, format="asv") for file in files]
+    runs = [read(f, format="asv") for f in counted(files, len(files), "Read {} of {} files", say)]
     # Machines and environments are not comparable, so each is a runner where there are several.
     several = [
         key
         for key in ("host", "environment")
         if len({run.origin.conditions.get(key) for run in runs}) > 1
     ]
-    filed_runs = []
+    origins = []
     for file, run in zip(files, runs, strict=True):
         origin = run.origin
         commit = str(origin.commit)
@@ -101,10 +107,10 @@ def as_history(workspace: Workspace, folder: Path) -> None:
         parts = [workspace.runner_name, *(origin.conditions.get(key) for key in several)]
         runner = replace(origin.runner, name="/".join(filter(None, parts)) or DEFAULT_RUNNER)
         digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
-        origin = filed(replace(origin, id=digest, commit=commit, runner=runner))
-        filed_runs.append(run.with_origin(**vars(origin)))
-    for run in filed_runs:
-        workspace.writable_history.add(run)
-    names = sorted({str(run.origin.runner) for run in filed_runs})
-    commits = len({run.origin.commit for run in filed_runs})
+        origins.append(replace(origin, id=digest, commit=commit, runner=runner))
+    stored = counted(runs, len(runs), "Stored {} of {} runs", say)
+    for run, origin in zip(stored, origins, strict=True):
+        workspace.store(run, origin)
+    names = sorted({str(origin.runner) for origin in origins})
+    commits = len({origin.commit for origin in origins})
     say(f"Imported {count(len(runs), 'run')} of {count(commits, 'commit')} on {some(names, 8)}")

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import click
@@ -36,16 +37,17 @@ from zlgate.model.errors import ZlgateError
 def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None) -> None:
     """Write asv.conf.json, a starter suite, ignore rules and GitHub workflows, where absent.
 
-    An existing asv suite is used as it is.
+    An existing asv suite is used as it is. A CMake project with Google Benchmark gets a [harness]
+    command in zlgate.toml instead of a suite, unless its settings have one.
 
     \b
-    Example:
+    Examples:
       zlgate init --runner cuda --runner rocm
+      zlgate init --adopt
     """
-    import json
-
-    from zlgate.cli import scaffold, workflows
+    from zlgate.cli import scaffold, settings, workflows
     from zlgate.cli.workspace import Workspace
+    from zlgate.history.location import conf_file
 
     workspace = Workspace(None, None)
     root = workspace.root if workspace.root.parent == Path.cwd() else Path.cwd()
@@ -54,16 +56,41 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
         branch = workspace.main_branch()
     except ZlgateError:
         branch = repository.git("branch", "--show-current").strip() or "main"
-    files = workflows.workflows(action, branch, runners, shards, repository.relative(root))
-    lines = list(scaffold.scaffold(root))
+    by_harness = not conf_file(root) and settings.load(root, None).harness is not None
+    guess = None if by_harness or conf_file(root) else scaffold.google_benchmark_settings(root)
+    by_harness |= guess is not None
+    if by_harness and shards > 1:
+        raise click.UsageError("--shards needs an asv suite, not a [harness] command")
+    inspect = not by_harness and repository.mentions(scaffold.TRITON_IMPORT, "*.py")
+    folder = repository.relative(root)
+    files = workflows.workflows(action, branch, runners, shards, folder, inspect=inspect)
+    lines = [] if by_harness else list(scaffold.scaffold(root))
+    if guess:
+        lines += [
+            scaffold.write_new(root, root / "zlgate.toml", guess),
+            scaffold.ignore(root, "build/"),
+        ]
     lines += [
         scaffold.write_new(root, repository.root / name, text) for name, text in files.items()
     ]
     click.echo("\n".join(lines))
     if action == workflows.UNKNOWN_ACTION and lines[-1].startswith("created"):
         say(f"In the workflows, replace {action:.26}… with the OWNER/REPO@COMMIT that has zlgate.")
-    conf = scaffold.conf_file(root)
-    assert conf is not None
+    ours = f"working-directory:.*{re.escape(folder)}"
+    if folder != "." and not repository.mentions(ours, ".github"):
+        say(f"The workflows were kept. Copy their jobs, with `working-directory: {folder}`.")
+    if guess:
+        say("Check the commands in zlgate.toml, which are a guess from your CMake files.")
+    if (conf := conf_file(root)) is None or _has_keys(conf, adopt):
+        measure = f"`{'zlgate' if by_harness else 'asv'} run` on {branch} and on a branch"
+        say(f"Next: commit, {measure}, `zlgate compare --base {branch}`.")
+
+
+def _has_keys(conf: Path, adopt: bool) -> bool:
+    import json
+
+    from zlgate.cli import scaffold
+
     needed = scaffold.missing_keys(conf)
     if needed and adopt:
         scaffold.add_keys(conf)
@@ -73,5 +100,4 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
         for key, value in needed.items():
             click.echo(f'    "{key}": {json.dumps(value)},', err=True)
         say("`zlgate init --adopt` sets them. `zlgate run` works without them.")
-        return
-    say(f"Next: commit, `asv run` on {branch} and on a branch, `zlgate compare --base {branch}`.")
+    return adopt or not needed

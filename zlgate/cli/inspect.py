@@ -8,11 +8,20 @@ from zlgate.cli.output import EXIT_CODES, emit
 from zlgate.model.errors import ZlgateError
 
 
-@click.command(short_help="Compile the suite's kernels with no GPU: registers, spills, changes.")
+@click.command(short_help="Compile with no GPU: registers, spills, changes.")
 @click.option(
-    "--target", default="sm_90", show_default=True, help="Such as sm_80, sm_90 or gfx942."
+    "--target",
+    metavar="ARCHITECTURE",
+    default="sm_90",
+    show_default=True,
+    help="Such as sm_80, sm_90 or gfx942.",
 )
-@click.option("--base", metavar="REF", help="Gate against the merge base with this branch.")
+@click.option(
+    "--base",
+    metavar="REF",
+    shell_complete=options.refs,
+    help="Gate against the merge base with this branch.",
+)
 @click.option("--allow-empty", is_flag=True, help="With --base, pass if nothing could be compiled.")
 @options.bench
 @options.report
@@ -44,7 +53,9 @@ def inspect(
     from zlgate.model.selection import Selection
 
     if not (find_spec("triton") and find_spec("torch")):
-        raise ZlgateError("inspect needs torch and triton, though no GPU: install zlgate[gpu]")
+        raise ZlgateError(
+            "inspect needs torch and triton, though no GPU: install zlgate with its `gpu` extra"
+        )
     workspace, selection = Workspace(None, None), Selection(bench)
     publisher = Publisher(False, None, None, None, None, None)
     gate = base and Gate(workspace, base, None, selection, settings_file, publisher.labels)
@@ -58,7 +69,7 @@ def inspect(
     verdict = judge_compiled(head, before, gate.settings)
     verdict.comparisons[0].base_ref = gate.base_ref
     verdict.warnings += gate.warnings
-    if allow_empty and verdict.outcome == "inconclusive":
+    if allow_empty and verdict.outcome == "inconclusive" and not any(c.head for c in verdict.cases):
         verdict.outcome, verdict.gaps = "pass", []
         verdict.warnings.append(f"No Triton kernel was compiled for {target}.")
     emit(verdict, format, outputs)

@@ -9,7 +9,7 @@ from zlgate.cli.output import say
 from zlgate.cli.settings import Harness
 from zlgate.cli.workspace import Workspace
 from zlgate.history.confirmations import Pair
-from zlgate.model.errors import ZlgateError
+from zlgate.model.errors import ZlgateError, in_words
 from zlgate.model.origin import DEFAULT_RUNNER, Origin, Runner
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ class OnThisRunner(ExitStack):
         try:
             self._pairs = self._pairs or self.enter_context(self._start())
             return self._pairs.measure(ids)
-        except ZlgateError as error:
-            self.obstacles.append(f"Suspects could not be measured again: {error}")
+        except (ZlgateError, OSError) as error:
+            self.obstacles.append(f"Suspects could not be measured again: {in_words(error)}")
             return None
 
     def _start(self) -> "LivePairs":

@@ -25,7 +25,7 @@ from zlgate.cli.show import show
 from zlgate.cli.site import site
 from zlgate.cli.tiles import tiles
 from zlgate.cli.winners import winners
-from zlgate.model.errors import ZlgateError
+from zlgate.model.errors import ZlgateError, in_words
 
 
 @click.group(
@@ -58,6 +58,10 @@ def zlgate() -> None:
       1  the gate failed
       2  wrong call or bad input
       3  no verdict, for lack of evidence
+
+    \b
+    Shell completion (or zsh_source, fish_source):
+      eval "$(_ZLGATE_COMPLETE=bash_source zlgate)"
     """
 
 
@@ -92,7 +96,7 @@ def _exit_code() -> int:
         command = error.ctx.command_path if error.ctx else "zlgate"
         say(f"error: {error.format_message()} (see `{command} --help`)")
     except (ZlgateError, OSError) as error:
-        say(f"error: {error}")
+        say(f"error: {in_words(error)}")
     except click.Abort:
         say("Interrupted.")
         return 128 + signal.SIGINT

@@ -1,6 +1,7 @@
 """Options that mean the same in every command that has them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -8,19 +9,35 @@ from typing import Any, TypeVar, cast
 import click
 
 from zlgate.cli.output import format_of
+from zlgate.model.errors import ZlgateError
 from zlgate.readers.registry import ALIASES, READERS
 from zlgate.report.formats import FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+
+def refs(_: object, __: object, typed: str) -> list[str]:
+    """Completes a branch or a tag, in the shell."""
+    from zlgate.history.git import Repository
+
+    with suppress(ZlgateError):
+        names = Repository.around(Path.cwd()).git("for-each-ref", "--format=%(refname:short)")
+        return [name for name in names.split() if name.startswith(typed)]
+    return []
+
+
 history = click.option(
     "--history",
     metavar="WHERE",
+    shell_complete=FILE.shell_complete,
     help="A folder, git:BRANCH or s3://….  [default: ZLGATE_HISTORY, else .zlgate/history]",
 )
 runner = click.option(
-    "--runner", metavar="NAME", envvar="ZLGATE_RUNNER", show_envvar=True, help="The runner's name."
+    "--runner",
+    metavar="NAME",
+    envvar="ZLGATE_RUNNER",
+    help="The runner's name.  [default: ZLGATE_RUNNER]",
 )
 bench = click.option(
     "--bench",
@@ -37,19 +54,18 @@ shard = click.option(
 base = click.option(
     "--base",
     metavar="REF",
+    shell_complete=refs,
     help="The branch that the change is for, or a tag.  [default: the pull request's, else main]",
 )
 branch = click.option(
-    "--base", metavar="REF", help="The branch whose history it is.  [default: the main one]"
+    "--base",
+    metavar="REF",
+    shell_complete=refs,
+    help="The branch whose history it is.  [default: the main one]",
 )
-terminal_or_json = click.option(
-    "--format",
-    type=click.Choice(["terminal", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-    help="What goes to stdout.",
+head = click.option(
+    "--head", metavar="REF", shell_complete=refs, help="The commit to judge.  [default: HEAD]"
 )
-head = click.option("--head", metavar="REF", help="The commit to judge.  [default: HEAD]")
 settings = click.option(
     "--settings",
     "settings_file",
@@ -92,7 +108,11 @@ def reading(command: Command) -> Command:
             multiple=True,
             help="The x columns of a perf_report table, as M,N,K.",
         ),
-        click.option("--unit", help="The unit of a table that gives none, such as GB/s or ms."),
+        click.option(
+            "--unit",
+            metavar="UNIT",
+            help="The unit of a table that gives none, such as GB/s or ms.",
+        ),
         click.option(
             "--from",
             "from_",
@@ -110,8 +130,8 @@ def posting(command: Command) -> Command:
     for name, metavar, text in (
         ("--link", "URL", "Where the full report is.  [default: this workflow run]"),
         ("--api-url", "URL", "For Enterprise or Gitea.  [default: GITHUB_API_URL, else GitHub's]"),
-        ("--token", "TOKEN", "[default: GITHUB_TOKEN, else GH_TOKEN]"),
-        ("--repo", "OWNER/NAME", "[default: GITHUB_REPOSITORY]"),
+        ("--token", "TOKEN", "One that may comment.  [default: GITHUB_TOKEN, else GH_TOKEN]"),
+        ("--repo", "OWNER/NAME", "The repository.  [default: GITHUB_REPOSITORY]"),
     ):
         command = click.option(name, metavar=metavar, help=text)(command)
     text = "The pull request.  [default: the event's]"
@@ -128,10 +148,14 @@ def report(command: Command, formats: Iterable[str] = FORMATS) -> Command:
         callback=_known_suffixes,
         help="Also write the report here, in the format of its suffix. Repeatable.",
     )(command)
+    return format(*formats)(command)
+
+
+def format(*names: str) -> Callable[[Command], Command]:
     return click.option(
         "--format",
-        type=click.Choice(list(formats), case_sensitive=False),
+        type=click.Choice(names, case_sensitive=False),
         default="terminal",
-        show_default=True,
-        help="What goes to stdout.",
-    )(command)
+        metavar="FORMAT",
+        help=f"What goes to stdout: {', '.join(names)}.  [default: terminal]",
+    )

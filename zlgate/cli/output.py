@@ -3,13 +3,13 @@
 import os
 import re
 import sys
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from zlgate.history.folder import write_whole
 from zlgate.model.errors import ZlgateError
 from zlgate.report.formats import FORMATS, render, render_as_other
 from zlgate.report.text import one_line
@@ -17,8 +17,6 @@ from zlgate.report.text import one_line
 if TYPE_CHECKING:
     from zlgate.model.run import Run
     from zlgate.model.verdict import Verdict
-
-Item = TypeVar("Item")
 
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT = 2
@@ -30,16 +28,6 @@ _STATUS = re.compile(rf"\b({'|'.join(_COLOURS)})\b")
 
 def say(line: str) -> None:
     click.echo(one_line(line), err=True)
-
-
-def progress(items: Iterable[Item], total: int, line: str) -> Iterator[Item]:
-    """Says `line`, with how many are done and `total`, after two seconds and ever less often."""
-    began, due = time.monotonic(), 2.0
-    for done, item in enumerate(items):
-        if (elapsed := time.monotonic() - began) > due:
-            say(line.format(f"{done:,}", f"{total:,}"))
-            due = elapsed + min(elapsed, 30)
-        yield item
 
 
 def format_of(path: Path) -> str:
@@ -60,8 +48,7 @@ def emit(subject: "Verdict | Run", format: str, outputs: Sequence[Path], **layou
 
 def write_file(path: Path, text: str) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")
+        write_whole(path, text.encode(errors="replace"))
     except OSError as error:
         raise ZlgateError(f"cannot write {path}: {error.strerror}") from error
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from zlgate.cli import settings
 from zlgate.cli.workspace import Workspace
-from zlgate.history.store import filed
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Origin, Runner
@@ -98,9 +97,7 @@ class Recorder:
     def _record(self, run: Run) -> str:
         repository = self._workspace.repository
         commit, edits = repository.commit("HEAD"), repository.edits()
-        origin = replace(run.origin, commit=commit, runner=_runner(), tag=edits)
-        origin = filed(replace(origin, kind="dirty" if edits else "commit"))
-        self._workspace.writable_history.add(run.with_origin(**vars(origin)))
+        self._workspace.store(run, replace(run.origin, runner=_runner()).at(commit, edits))
         return f"zlgate stored {count(len(run.cases), 'case')} of {commit[:8]}"
 
 

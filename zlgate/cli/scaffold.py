@@ -10,8 +10,9 @@ from typing import Any
 
 import json5
 
+from zlgate.history.folder import write_whole
 from zlgate.history.git import Repository
-from zlgate.history.location import ASV_CONF_NAMES
+from zlgate.history.location import ASV_CONF_NAMES, conf_file
 from zlgate.measure.project import ENVIRONMENT_TYPE, PLUGIN, load_conf
 from zlgate.model.errors import ZlgateError
 
@@ -19,15 +20,15 @@ _IGNORED = (".asv/", ".zlgate/", "__pycache__/")
 _SUITE_NAMES = ("bench", "benchmarks", "asv_bench")
 _BENCHMARK = re.compile(r"def (time|track|peakmem|mem|timeraw)_|zlgate")
 _COMPILED = re.compile(r"ext_modules|scikit_build|skbuild|mesonpy|maturin")
+_LINKS_BENCHMARK = re.compile(
+    r"target_link_libraries\s*\(\s*([\w.-]+)\s[^)]*(?<![\w.-])benchmark(_main)?[\s)]", re.IGNORECASE
+)
+TRITON_IMPORT = r"^\s*(import|from) .*\btriton\b"
 _BUILD = "python -m pip wheel --no-deps --no-build-isolation -w {build_cache_dir} {build_dir}"
 
 
 def starter(name: str) -> str:
     return (files("zlgate.cli") / "starter" / name).read_text(encoding="utf-8")
-
-
-def conf_file(root: Path) -> Path | None:
-    return next((root / name for name in ASV_CONF_NAMES if (root / name).exists()), None)
 
 
 def scaffold(root: Path) -> Iterator[str]:
@@ -46,14 +47,30 @@ def scaffold(root: Path) -> Iterator[str]:
     if not any(suite.rglob("*.py")):
         yield write_new(root, suite / "example.py", starter("example.py"))
     yield write_new(root, suite / "__init__.py", "")
-    yield _ignore(root / ".gitignore")
+    yield ignore(root, *_IGNORED)
+
+
+def google_benchmark_settings(root: Path) -> str | None:
+    """For a project with no settings and no Python kernels, if CMake links that library."""
+    repository = Repository.around(root)
+    has_suite = any(_has_benchmarks(root / name) for name in _SUITE_NAMES)
+    if (root / "zlgate.toml").exists() or has_suite or not (root / "CMakeLists.txt").exists():
+        return None
+    if repository.mentions(TRITON_IMPORT, "*.py"):
+        return None
+    for name in repository.git("ls-files", "-z", "--", "*CMakeLists.txt").split("\0")[:-1]:
+        file = repository.root / name
+        if file.is_relative_to(root) and (linked := _LINKS_BENCHMARK.search(_text(file))):
+            program = Path("build", file.parent.relative_to(root), linked[1])
+            template = starter("harness.toml").replace("__TARGET__", linked[1])
+            return template.replace("__PROGRAM__", json.dumps(str(program), ensure_ascii=False))
+    return None
 
 
 def write_new(root: Path, path: Path, text: str) -> str:
     if path.exists() or path.is_symlink():
         return f"kept     {relpath(path, root)}"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    write_whole(path, text.encode())
     return f"created  {relpath(path, root)}"
 
 
@@ -109,7 +126,7 @@ def add_keys(path: Path) -> None:
         text = next((each for each in candidates if _parsed(each) == wanted), text)
     if _parsed(text) != expected:
         raise ZlgateError(f"cannot edit {path} safely. Set {json.dumps(needed)[1:-1]} yourself")
-    path.write_bytes(text.encode())
+    write_whole(path, text.encode())
 
 
 def _parsed(text: str) -> Any:
@@ -119,10 +136,11 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def _ignore(path: Path) -> str:
+def ignore(root: Path, *wanted: str) -> str:
+    path = root / ".gitignore"
     text = _text(path)
     present = {line.strip().strip("/") for line in text.splitlines()}
-    rules = [rule for rule in _IGNORED if rule.strip("/") not in present]
+    rules = [rule for rule in wanted if rule.strip("/") not in present]
     if not rules:
         return f"kept     {path.name}"
     with path.open("a", encoding="utf-8") as file:

@@ -5,12 +5,15 @@ from typing import Any
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import EXIT_CODES, emit
+from zlgate.cli.output import EXIT_CODES, emit, say
+from zlgate.model.progress import if_slow
 from zlgate.report.formats import FORMATS, RUN_FORMATS
 
 
 @click.command(short_help="Print one run, or a saved verdict.")
-@click.argument("what", required=False, metavar="[REF | FILE]")
+@click.argument(
+    "what", required=False, metavar="[REF | FILE]", shell_complete=options.FILE.shell_complete
+)
 @partial(options.report, formats=[*FORMATS, *RUN_FORMATS])
 @click.option(
     "--complexity",
@@ -53,7 +56,9 @@ def show(
         names = settings.load(workspace.root, None)
         layout = {"kernel": names.kernel_name, "reference": names.reference_name}
     if what and Path(what).exists() and not Path(what).is_dir():
-        emit(read_run_or_verdict(Path(what), Hints(**hints)), format, outputs, **layout)
+        with if_slow(f"Reading {what}", say):
+            found = read_run_or_verdict(Path(what), Hints(**hints))
+        emit(found, format, outputs, **layout)
         return 0
     if (run := workspace.run_of(what)) is None:
         return EXIT_CODES["inconclusive"]

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import EXIT_CODES, progress, say, write_file
+from zlgate.cli.output import EXIT_CODES, say, write_file
 from zlgate.model.errors import ZlgateError
+from zlgate.model.progress import counted
 
 
 @click.command(short_help="Draw the history as a static site.")
@@ -59,7 +60,7 @@ def site(
             write_file(folder / file_name, text)
             earlier.discard(folder / file_name)
 
-    for op in progress(drawn.ops.values(), len(drawn.ops), "Drew {} of {} ops"):
+    for op in counted(drawn.ops.values(), len(drawn.ops), "Drew {} of {} ops", say):
         write(drawn.pages_of(op))
     write(drawn.common_files())
     for page in earlier:

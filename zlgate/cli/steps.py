@@ -10,7 +10,7 @@ from zlgate.model.errors import ZlgateError
 @click.command(short_help="Find where each case moved to a new level.")
 @options.branch
 @options.bench
-@options.terminal_or_json
+@options.format("terminal", "json")
 @options.history
 @options.runner
 @options.settings

@@ -10,10 +10,19 @@ from zlgate.model.errors import ZlgateError
 @click.command(short_help="Print how a problem is cut into tiles.")
 @click.argument("spec", type=options.FILE)
 @click.option(
-    "--words", type=click.Choice(["cuda", "rocm", "cubecl"]), default="cuda", show_default=True
+    "--words",
+    type=click.Choice(["cuda", "rocm", "cubecl"]),
+    default="cuda",
+    show_default=True,
+    help="Whose terms the table uses.",
 )
 def tiles(spec: Path, words: str) -> None:
-    """Print the tile table of SPEC, a TOML file with a `space`, a `leaf` and a list `level`."""
+    """Print the tile table of SPEC, a TOML file with a `space`, a `leaf` and a list `level`.
+
+    \b
+    Example:
+      zlgate tiles matmul.toml --words rocm
+    """
     import tomllib
 
     from zlgate.report.text import indented

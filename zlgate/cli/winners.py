@@ -6,20 +6,18 @@ from zlgate.model.errors import ZlgateError
 
 
 @click.command(short_help="Print the fastest valid solution for each problem size.")
-@click.argument("what", required=False, metavar="[REF | FILE]")
-@click.option(
-    "--format",
-    type=click.Choice(["terminal", "markdown", "tensile", "json"]),
-    default="terminal",
-    show_default=True,
+@click.argument(
+    "what", required=False, metavar="[REF | FILE]", shell_complete=options.FILE.shell_complete
 )
+@options.format("terminal", "markdown", "tensile", "json")
 @click.option("--comments", is_flag=True, help="In the tensile format, name each solution.")
 @options.history
 @options.runner
 def winners(
     what: str | None, format: str, comments: bool, history: str | None, runner: str | None
 ) -> int:
-    """From a run's autotune trials (HEAD's by default), or from Tensile's log or CSV.
+    """Print each size's fastest valid solution, from a run's autotune trials (HEAD's by
+    default), or from Tensile's log or CSV.
 
     \b
     Example:

@@ -22,9 +22,18 @@ _CHECKOUT = """
 
 
 def workflows(
-    action: str, branch: str, runners: Sequence[str], shards: int, folder: str = "."
+    action: str,
+    branch: str,
+    runners: Sequence[str],
+    shards: int,
+    folder: str = ".",
+    *,
+    inspect: bool = True,
 ) -> dict[str, str]:
-    """Each file's text, by its path in the repository. `folder` holds asv.conf.json."""
+    """Each file's text, by its path in the repository. `folder` holds asv.conf.json.
+
+    `inspect` adds the job that compiles Triton kernels.
+    """
     for label in runners:
         if not re.fullmatch(r"\w[\w.-]*", label):
             raise ZlgateError(f"--runner {label!r}: use letters, digits, `.`, `_` and `-`")
@@ -32,7 +41,7 @@ def workflows(
         raise ZlgateError(f"--action {action!r}: write OWNER/REPOSITORY@REF, or ./PATH")
     local = action.startswith("./")
     on_amd = [bool(re.search(r"rocm|amd|gfx|mi\d", label, re.IGNORECASE)) for label in runners]
-    targets = list(dict.fromkeys("gfx942" if amd else "sm_90" for amd in on_amd))
+    targets = list(dict.fromkeys("gfx942" if amd else "sm_90" for amd in on_amd if inspect))
     values = {
         "TARGETS": json.dumps(targets),
         "ACTION": action + " # zizmor: ignore[self-repository]" * local,
@@ -43,12 +52,16 @@ def workflows(
         "EXPECT": json.dumps(",".join([*runners, *targets])),
         "FOLDER": "" if folder == "." else f"\n          working-directory: {json.dumps(folder)}",
         "CHECKOUT": _CHECKOUT * local,
+        "NEEDS": "[gate, inspect]" if inspect else "[gate]",
     }
+
+    def filled(name: str) -> str:
+        return re.sub(r"__([A-Z]+)__", lambda match: values[match[1]], starter(name))
+
+    values["INSPECT"] = f"{filled('inspect-job.yml')}\n" * inspect
     labels = {".github/actionlint.yaml": f"self-hosted-runner:\n  labels: {values['RUNNERS']}\n"}
-    return labels | {
-        f".github/workflows/{name}": re.sub(r"__([A-Z]+)__", lambda m: values[m[1]], starter(name))
-        for name in ("zlgate.yml", "zlgate-comment.yml")
-    }
+    names = "zlgate.yml", "zlgate-comment.yml"
+    return labels | {f".github/workflows/{name}": filled(name) for name in names}
 
 
 def own_action() -> str:

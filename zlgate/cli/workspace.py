@@ -1,17 +1,19 @@
 """The project around the current folder."""
 
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zlgate.cli.output import progress, say
+from zlgate.cli.output import say
 from zlgate.history.baseline import head_runs
 from zlgate.history.git import DEEPEN, Repository
 from zlgate.history.journal import recover
-from zlgate.history.location import open_history, project_root, state_folder
-from zlgate.history.store import History
+from zlgate.history.location import conf_file, open_history, project_root, state_folder
+from zlgate.history.store import History, filed
 from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+from zlgate.model.progress import if_slow
 from zlgate.model.run import Run, overlay
 from zlgate.model.units import count
 
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     from zlgate.measure.machine import Machine
     from zlgate.measure.project import Project
     from zlgate.model.timeline import Course
-
-_QUICK_FIGURES = 200_000
 
 
 class Workspace:
@@ -36,12 +36,7 @@ class Workspace:
     @cached_property
     def history(self) -> History:
         history = open_history(self.root, self._history)
-        try:
-            for run in recover(self.root, history):
-                kind = "" if run.origin.complete else ", as an incomplete run"
-                say(f"Recovered {count(len(run.cases), 'case')} of {run.origin.commit:.8}{kind}")
-        except ZlgateError as error:
-            say(f"warning: a killed run stays unrecovered: {error}")
+        recover(self.root, history, say)
         return history
 
     @property
@@ -49,6 +44,14 @@ class Workspace:
         if Path(str(self.history)).is_relative_to(self.root / ".zlgate"):
             state_folder(self.root)
         return self.history
+
+    @property
+    def has_suite(self) -> bool:
+        return conf_file(self.root) is not None
+
+    @property
+    def measuring_command(self) -> str:
+        return "asv run" if self.has_suite else "zlgate run"
 
     @cached_property
     def project(self) -> "Project":
@@ -62,6 +65,11 @@ class Workspace:
 
         return probe(self.runner_name, self.project.variables, say)
 
+    def store(self, run: Run, origin: Origin) -> Run:
+        run = run.with_origin(**vars(filed(origin)))
+        self.writable_history.add(run)
+        return run
+
     def run_of(self, ref: str | None) -> Run | None:
         """The latest run of a commit, or of the working tree. Says so if there is none."""
         try:
@@ -71,7 +79,7 @@ class Workspace:
         edits = None if ref else self.repository.edits()
         runs = [overlay(each) for each in head_runs(self.history, commit, edits, self.runner_name)]
         if not runs:
-            say(f"There is no run of {commit:.8} in {self.history}. `asv run` measures one.")
+            say(f"There is no run of {commit:.8} in {self.history}. {self._how_to_measure}")
             return None
         runs.sort(key=lambda run: run.origin.recorded_at)
         if others := [str(run.origin.runner) for run in runs[:-1]]:
@@ -90,15 +98,15 @@ class Workspace:
             say(
                 f"warning: this clone is shallow, and has {count(len(commits), 'commit')}. {DEEPEN}"
             )
-        watch = partial(progress, line="Read {} of {} runs")
-        timelines = read_timelines(
-            self.history, commits, self.runner_name, watch, lambda text: say(f"warning: {text}")
-        )
+        timelines = read_timelines(self.history, commits, self.runner_name, say)
         if not timelines:
-            say(f"There is no run of {branch} in {self.history}. `asv run` measures one.")
-        elif sum(timeline.values.size for timeline in timelines) > _QUICK_FIGURES:
-            say("Finding steps")
-        return [course_of(timeline, policy) for timeline in timelines]
+            say(f"There is no run of {branch} in {self.history}. {self._how_to_measure}")
+        with if_slow("Finding steps", say):
+            return [course_of(timeline, policy) for timeline in timelines]
+
+    @property
+    def _how_to_measure(self) -> str:
+        return f"`{self.measuring_command}` measures one, and `zlgate import` stores one."
 
     def main_branch(self) -> str:
         repository = self.repository

@@ -12,6 +12,7 @@ import stamina
 from stamina.instrumentation import RetryDetails, set_on_retry_hooks
 
 from zlgate.model.errors import ZlgateError
+from zlgate.model.progress import Say
 
 Result = TypeVar("Result")
 
@@ -40,7 +41,7 @@ class _Passing(ZlgateError):
 class Client:
     api_url: str
     token: str = field(repr=False)
-    say: Callable[[str], None]
+    say: Say
 
     def patiently(self, action: Callable[[], Result]) -> Result:
         """Repeats all of `action` after a passing failure, since a request that seemed to fail

@@ -1,7 +1,6 @@
 """A history's files, in a local folder."""
 
 import os
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,23 +48,29 @@ class Folder:
                 raise ZlgateError(f"cannot remove {path}: {error.strerror}") from error
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        for name, data in files.items():
-            self._write(name, data)
-
-    def _write(self, name: str, data: bytes) -> None:
-        """Readers see the whole file or none of it, whenever the writer dies."""
-        target = self.root / name
-        draft = target.with_name(f".{secrets.token_hex(8)}.draft")
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            for name, data in files.items():
+                write_whole(self.root / name, data)
         except OSError as error:
             message = f"cannot write to the history {self.root}: {error.strerror}"
             raise ZlgateError(message) from error
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Readers see the old file or all of the new one, though the disk fill or the writer die."""
+    if path.exists() and not (path.is_file() and os.access(path.resolve().parent, os.W_OK)):
+        path.write_bytes(data)  # a pipe, say, cannot be replaced
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{os.urandom(8).hex()}.draft")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

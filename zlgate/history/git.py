@@ -33,7 +33,7 @@ class Repository:
     def around(cls, folder: Path) -> Self:
         found = _git(folder, "rev-parse", "--show-toplevel")
         if found.returncode == 0:
-            return cls(Path(found.stdout.rstrip("\n")))
+            return cls(Path(os.fsdecode(_raw(found.stdout.rstrip("\n")))))
         if "not a git repository" in found.stderr:
             raise ZlgateError(
                 f"{folder} is not in a git repository. Run this in your project, "
@@ -150,6 +150,10 @@ class Repository:
         scheme, port = (found["web"], found["port"] or "") if found["web"] else ("https://", "")
         return f"{scheme}{found['host']}{port}/{found['path']}"
 
+    def mentions(self, pattern: str, *globs: str) -> bool:
+        """Whether such a file of the working tree has a line that matches."""
+        return self._try("grep", "--quiet", "--untracked", "-E", pattern, "--", *globs) is not None
+
     def is_tag(self, ref: str) -> bool:
         name = self._try("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)
         return (name or "").startswith("refs/tags/")
@@ -189,14 +193,19 @@ class Repository:
         scope = self._scope(under)
         patch = self.git("diff-index", "--patch", "--full-index", "--no-ext-diff", commit, *scope)
         untracked = "ls-files", "-z", "--others", "--exclude-standard", "--exclude=.zlgate/"
-        others = self.git(*untracked, *scope).split("\0")
+        others = os.fsdecode(_raw(self.git(*untracked, *scope))).split("\0")
         sources = [name for name in others if _SOURCE.search(name) and (self.root / name).is_file()]
         if not patch and not sources:
             return None
-        digest = hashlib.sha256(os.fsencode(patch))
+        digest = hashlib.sha256(_raw(patch))
         for name in sources:
             digest.update(os.fsencode(name) + b"\0" + (self.root / name).read_bytes())
         return digest.hexdigest()[:16]
+
+
+def _raw(output: str) -> bytes:
+    """What git wrote. A path in it is in the file system's encoding, which may not be UTF-8."""
+    return output.encode(errors="surrogateescape")
 
 
 def _git(folder: Path, *args: str) -> subprocess.CompletedProcess[str]:

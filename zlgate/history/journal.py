@@ -12,7 +12,9 @@ from zlgate.history.store import History
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
+from zlgate.model.progress import Say
 from zlgate.model.run import Run
+from zlgate.model.units import count
 
 
 class Journal:
@@ -54,8 +56,8 @@ class Journal:
         return run
 
 
-def recover(root: Path, history: History) -> list[Run]:
-    """Stores the journals that dead processes left for this history."""
+def recover(root: Path, history: History, say: Say) -> list[Run]:
+    """Stores the journals that other processes left for this history, as far as it can."""
     recovered = []
     for path in sorted((root / ".zlgate" / "journal").glob("*.jsonl")):
         with (
@@ -63,10 +65,17 @@ def recover(root: Path, history: History) -> list[Run]:
             path.open(encoding="utf-8", errors="replace") as file,
         ):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if run := _replay(file, str(history)):
+            if not (run := _replay(file, str(history))):
+                continue
+            try:
                 history.add(run)
-                path.unlink()
-                recovered.append(run)
+            except ZlgateError as error:
+                say(f"warning: an earlier run still waits in {path.parent}: {error}")
+                break
+            path.unlink()
+            recovered.append(run)
+            kind = "" if run.origin.complete else ", as an incomplete run"
+            say(f"Recovered {count(len(run.cases), 'case')} of {run.origin.commit:.8}{kind}")
     return recovered
 
 

@@ -14,13 +14,17 @@ from zlgate.model.errors import ZlgateError
 ASV_CONF_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
 
+def conf_file(root: Path) -> Path | None:
+    return next((root / name for name in ASV_CONF_NAMES if (root / name).exists()), None)
+
+
 def project_root(start: Path) -> Path:
     """The nearest folder with an asv configuration, else the repository's root, else `start`.
 
     From the root, a lone configuration one folder down counts, as in `asv_bench/`.
     """
     for folder in (start, *start.parents):
-        if any((folder / name).exists() for name in ASV_CONF_NAMES):
+        if conf_file(folder):
             return folder
         if (folder / ".git").exists():
             below = [file.parent for name in ASV_CONF_NAMES for file in folder.glob(f"*/{name}")]

@@ -1,6 +1,7 @@
 """A private clone of one branch: its newest commit, and only the files that are asked for."""
 
 import fcntl
+import os
 import re
 import subprocess
 from functools import cached_property
@@ -33,9 +34,9 @@ class Mirror:
         folder = state_folder(self._root) / "mirror.git"
         folder.mkdir(exist_ok=True)
         with locked(folder, fcntl.LOCK_EX):
-            if not (folder / "objects").exists():
+            if not (folder / "objects" / "pack").exists():
                 hashes = self._repository.git("rev-parse", "--show-object-format").strip()
-                options = "--bare", "--template=", f"--object-format={hashes}"
+                options = "--quiet", "--bare", "--template=", f"--object-format={hashes}"
                 self._repository.git("init", *options, str(folder))
         return folder
 
@@ -43,7 +44,7 @@ class Mirror:
     def _config(self) -> list[tuple[str, str]]:
         """Passed in the environment, since it may hold a login."""
         ask = "config", "--local", "--includes", "--null", "--get-regexp", _HOW_TO_REACH
-        listing = self._repository.plumbing(*ask).stdout.decode(errors="surrogateescape")
+        listing = os.fsdecode(self._repository.plumbing(*ask).stdout)
         entries = (entry.partition("\n") for entry in listing.split("\0")[:-1])
         config = [(key, value if newline else "true") for key, newline, value in entries]
         if "remote.origin.url" not in dict(config):

@@ -1,25 +1,22 @@
 """Every runner's whole history along a branch."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from zlgate.history.baseline import with_shards_joined
 from zlgate.history.parquet import DamagedFile
 from zlgate.history.store import Entry, History
+from zlgate.model.progress import Say, counted
 from zlgate.model.run import Run
 from zlgate.model.timeline import Commit, Timeline
-
-Watch = Callable[[Iterable[Entry], int], Iterable[Entry]]
-"""Passes entries through, of which it is told the number, to show progress."""
 
 
 def read_timelines(
     history: History,
     commits: Sequence[Commit],
     runner_name: str | None,
-    watch: Watch,
-    warn: Callable[[str], None],
+    say: Say,
 ) -> list[Timeline]:
     """Of the runs that could be a baseline. A damaged one is left out, with a warning."""
     positions = {commit.sha: position for position, commit in enumerate(commits)}
@@ -34,11 +31,11 @@ def read_timelines(
                 if (run := history.load(entry)).origin.complete:
                     yield run
             except DamagedFile as error:
-                warn(f"Left out: {error}")
+                say(f"warning: left out: {error}")
 
     def measured(entries: list[Entry]) -> Iterator[tuple[int, list[Run]]]:
         entries.sort(key=lambda entry: (positions[entry.commit], entry), reverse=True)
-        loading = watch(history.fetching(entries), len(entries))
+        loading = counted(history.fetching(entries), len(entries), "Read {} of {} runs", say)
         for commit, own in groupby(loading, key=lambda entry: entry.commit):
             if runs := list(whole_runs(own)):
                 yield positions[commit], with_shards_joined(runs[::-1])[::-1]

@@ -74,9 +74,7 @@ def judge_case(
         verdict.error = head.message
 
     if failed := [predicate for predicate in verdict.predicates if not predicate.passed]:
-        verdict.status = "FAILED"
-        verdict.waiver = waiver_of(base, head, limits, head_complete)
-        verdict.tilings = binaries.changed_tilings(base, head)
+        fail(verdict, base, head, limits, head_complete=head_complete)
         if verdict.head and verdict.change not in ("regressed", "missing"):
             reasons = [verdict.cause, *(f"{each.name} {each.detail}" for each in failed[:1])]
             verdict.cause = "; ".join(filter(None, reasons))
@@ -117,7 +115,19 @@ def _add_ratio(verdict: CaseVerdict, movement: Movement) -> None:
         verdict.interval = math.exp(movement.low), math.exp(movement.high)
 
 
-def waiver_of(
+def fail(
+    verdict: CaseVerdict,
+    base: Case | None,
+    head: Case | None,
+    limits: CasePolicy,
+    *,
+    head_complete: bool,
+) -> None:
+    verdict.status, verdict.waiver = "FAILED", _waiver(base, head, limits, head_complete)
+    verdict.tilings = binaries.changed_tilings(base, head)
+
+
+def _waiver(
     base: Case | None, head: Case | None, limits: CasePolicy, head_complete: bool
 ) -> str | None:
     broken = head is not None and head.failed

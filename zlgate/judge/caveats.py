@@ -60,6 +60,8 @@ def of_coverage(
 ) -> Iterator[str]:
     if left := unjudged(base, head, only):
         yield f"`--bench` left {count(left, 'case')} of the baseline unjudged."
+    if base and (modules := [case.id for case in base.cases if case.stands_for_module]):
+        yield f"On the base, {some(modules)} did not import, so its cases count as new."
     if base and base.origin.foreign_suite:
         yield "The base was measured with another commit's suite: a removed case would go unseen."
     if not (only.whole and head.origin.selection.whole):

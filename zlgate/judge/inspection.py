@@ -1,27 +1,39 @@
 """The gate on compiled kernels alone."""
 
 from zlgate.judge import binaries, predicates
-from zlgate.judge.case_verdict import waiver_of
+from zlgate.judge.case_verdict import fail
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.policy import CasePolicy, Policy, for_cases
 from zlgate.model.case import Case
 from zlgate.model.metrics import Metrics
 from zlgate.model.run import Run
+from zlgate.model.units import some
 from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict
 
 
 def judge_compiled(head: Run, base: Run, policy: Policy) -> Verdict:
     before, now = ({case.id: case for case in run.cases} for run in (base, head))
-    gone = {key: case for key, case in before.items() if not case.stands_for_module}
-    cases = list((now | {key: case for key, case in gone.items() if key not in now}).values())
+    gone = [case for case in base.cases if case.id not in now and not case.stands_for_module]
+    cases = [*head.cases, *gone]
     runner = head.origin.runner
+    all_limits = list(for_cases(policy, cases, (runner.name, runner.backend)))
     verdicts = [
         _judge_case(before.get(case.id), now.get(case.id), case, limits, runner.name)
-        for case, limits in zip(
-            cases, for_cases(policy, cases, (runner.name, runner.backend)), strict=True
-        )
+        for case, limits in zip(cases, all_limits, strict=True)
     ]
     gaps = list(filter(None, [nothing_judged(verdicts, has_baseline=False)]))
+    unloaded = any(case.stands_for_module for case in base.cases)
+    if unchecked := [
+        each.id
+        for each, limits in zip(verdicts, all_limits, strict=True)
+        if each.head
+        and limits.gates
+        and (before[each.id].failed if each.id in before else unloaded)
+    ]:
+        gaps.append(
+            f"The base did not import or compile, so the spills of {some(unchecked)} were not "
+            "compared. If this change mends the base, add a `Perf-Accept` trailer."
+        )
     outcome: Outcome = (
         "fail" if any(each.blocks for each in verdicts) else "inconclusive" if gaps else "pass"
     )
@@ -52,7 +64,6 @@ def _judge_case(
             verdict.change, verdict.cause = "unchanged", binaries.differences(base, head)
             verdict.recompiled = not binaries.identical(base, head)
     if not all(each.passed for each in verdict.predicates):
-        verdict.status, verdict.waiver = "FAILED", waiver_of(base, head, limits, True)
-        verdict.tilings = binaries.changed_tilings(base, head)
+        fail(verdict, base, head, limits, head_complete=True)
         verdict.change = "regressed" if verdict.head and verdict.base else verdict.change
     return verdict

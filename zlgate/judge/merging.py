@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from zlgate.model.errors import ZlgateError
 from zlgate.model.units import some
@@ -29,13 +30,11 @@ def merge(
     outcome: Outcome = "fail" if "fail" in outcomes else "inconclusive" if undecided else "pass"
     warnings = (text for verdict in verdicts for text in verdict.warnings)
     # A module that does not import is reported by every shard.
-    distinct = list({(case.runner, case.id): case for case in sorted(cases, key=_blocks)}.values())
+    distinct = list(
+        {(case.runner, case.id): case for case in sorted(cases, key=attrgetter("blocks"))}.values()
+    )
     cases = cases if len(distinct) == len(cases) else distinct
     return Verdict(outcome, cases, [*dict.fromkeys(warnings)], [*dict.fromkeys(gaps)], comparisons)
-
-
-def _blocks(case: CaseVerdict) -> bool:
-    return case.blocks
 
 
 def _shard_gaps(comparisons: list[Comparison], cases: list[CaseVerdict]) -> Iterator[str]:

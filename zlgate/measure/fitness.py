@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from zlgate.measure.machine import Machine, Say
+from zlgate.measure.machine import Machine
 from zlgate.measure.process import Installation
 from zlgate.measure.session import Session
 from zlgate.model.case import SECONDS
 from zlgate.model.origin import MEASURED_PEAK
+from zlgate.model.progress import Say, counted
 from zlgate.model.selection import Selection
 from zlgate.model.units import figure, number
 
@@ -61,7 +62,7 @@ def a_against_a(machine: Machine, say: Say) -> Iterator[Check]:
     medians: dict[str, list[float]] = {}
     with Session(installation, machine, say) as session:
         cases = session.discover("").select(Selection())
-        for planned in cases * _ROUNDS:
+        for planned in counted(cases * _ROUNDS, len(cases) * _ROUNDS, "A/A: {} of {} timings", say):
             case, rounds, _ = session.measure(planned, 120).measurement
             if case.state != "ok":
                 yield Check("problem", "A/A", f"{case.id}: {case.headline}")

@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 
-from zlgate.measure.machine import Machine, Say
+from zlgate.measure.machine import Machine
 from zlgate.measure.process import INSPECT_TARGET, LOADING_SECONDS
 from zlgate.measure.project import Project
 from zlgate.measure.rounds import Bench
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin, Runner
+from zlgate.model.progress import Say
 from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 
@@ -32,10 +33,6 @@ def inspect(
             each for each in bench.round(cases) if each.case.state != "ok" or each.case.details
         ]
     repository = project.repository
-    dirty = commit is None and repository.edits()
-    origin = Origin(
-        commit=commit or repository.commit("HEAD"),
-        runner=runner,
-        kind="dirty" if dirty else "commit",
-    )
+    edits = None if commit else repository.edits()
+    origin = Origin(runner=runner).at(commit or repository.commit("HEAD"), edits)
     return Run.of(origin, found)

@@ -1,7 +1,6 @@
 """The runner that this process is on."""
 
 import os
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +9,7 @@ from zlgate.measure.gpu.lock import exclusive
 from zlgate.measure.process import Installation, Worker
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Runner
-
-Say = Callable[[str], None]
-"""Takes a line of progress."""
+from zlgate.model.progress import Say, if_slow
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,8 @@ def probe(runner_name: str | None, variables: dict[str, str], say: Say) -> Machi
         return reply
 
     with closing(Worker(Installation(variables=variables), {})) as worker:
-        identity = ask("identify")
+        with if_slow("Looking for a GPU", say):
+            identity = ask("identify")
         with exclusive(identity["conditions"].get("card"), say):
             gauged = ask("gauge")
     name = runner_name or os.environ.get("ZLGATE_RUNNER") or DEFAULT_RUNNER

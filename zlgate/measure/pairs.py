@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Protocol
 
 from zlgate.model.case import Case, Measurement
+from zlgate.model.progress import Say
 from zlgate.model.units import count
 
 _ABSENT = "it has no such case"
@@ -30,7 +31,7 @@ class LivePairs(ExitStack):
         open_side: Callable[[str | None], AbstractContextManager[Side]],
         commits: tuple[str, str | None],
         seconds: float,
-        say: Callable[[str], None],
+        say: Say,
     ):
         """`commits` are the base and the head. A head of None is the working tree."""
         super().__init__()

@@ -19,6 +19,7 @@ from asv.console import log
 from asv.environment import EnvironmentUnavailable
 from asv.machine import Machine as AsvMachine
 from asv.machine import MachineCollection
+from filelock import FileLock
 
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
@@ -33,10 +34,13 @@ from zlgate.measure.suite import Planned, Suite
 from zlgate.model.case import Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
+from zlgate.model.progress import if_slow
 from zlgate.model.selection import Selection
 from zlgate.model.units import count
 
 _NO_FORK = "zlgate cannot use the forkserver launch method: a forked process cannot use CUDA"
+_STORING = ("Run", "Continuous", "Find")
+_INSTALLING = (*_STORING, "Check", "Profile", "Setup")
 
 
 def setup() -> None:
@@ -69,6 +73,8 @@ class ZlgateEnvironment(BorrowingEnvironment):
             raise util.UserError(_NO_FORK)
         super().__init__(conf, tagged_env_vars)
         self._conf = conf
+        with _for_asv():
+            _claim(Path(self._path).absolute())
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
         step = args[1] if args[1:] and Path(args[0]).name == "benchmark.py" else None
@@ -81,6 +87,21 @@ class ZlgateEnvironment(BorrowingEnvironment):
             if step == "setup_cache":
                 return dispatcher.make_cache(args[3], kwargs["cwd"], kwargs["timeout"])
             return dispatcher.run(*args[3:], folder=kwargs["cwd"], timeout=kwargs["timeout"])
+
+
+@cache
+def _claim(environment: Path) -> FileLock:
+    """Until this process ends. Commands in one project share the environment's checkout, so
+    that one would measure the other's commit under the name of its own."""
+    lock = FileLock(environment.with_name(f"{environment.name}.lock"))
+    if _asv_command() in _INSTALLING:
+        with if_slow(f"Waiting for another asv command to leave {environment}", log.info):
+            lock.acquire()
+    return lock
+
+
+def _asv_command() -> str:
+    return str(getattr(getattr(_command_line(), "func", None), "__self__", type).__name__)
 
 
 @contextmanager
@@ -108,7 +129,7 @@ class _Dispatcher:
         self._sessions: dict[str, Session] = {}
         self._recordings: dict[str, Recording | None] = {}
         self._notes: list[str] = []  # said at the end, so as not to break into asv's tables
-        recover(root, self._history)
+        recover(root, self._history, self._notes.append)
         atexit.register(self._close)
 
     @cached_property
@@ -180,9 +201,8 @@ class _Dispatcher:
                 self._finish(commit)
 
     def _start(self, commit: str) -> Recording | None:
-        command = getattr(self._options.get("func"), "__self__", type).__name__
         unsaved = any(self._options.get(flag) for flag in ("quick", "dry_run", "skip_save"))
-        if unsaved or command not in ("Run", "Continuous", "Find"):
+        if unsaved or _asv_command() not in _STORING:
             return None
         rounds = (self._options.get("attribute") or {}).get("rounds")
         plan, origin = self._plan, self._origin(commit)

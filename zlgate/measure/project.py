@@ -14,10 +14,11 @@ from asv.environment import _parse_matrix_entries, iter_matrix
 from asv.plugins.git import Git
 
 from zlgate.history.git import Repository
-from zlgate.history.location import ASV_CONF_NAMES, scratch_folder
+from zlgate.history.location import ASV_CONF_NAMES, conf_file, scratch_folder
 from zlgate.measure.environment import BorrowingEnvironment
 from zlgate.measure.process import Installation
-from zlgate.model.errors import ZlgateError
+from zlgate.model.errors import ZlgateError, in_words
+from zlgate.model.units import some
 
 ENVIRONMENT_TYPE = "zlgate"
 PLUGIN = ".zlgate.measure.plugin"
@@ -55,9 +56,11 @@ class Project:
     @classmethod
     def at(cls, root: Path) -> Self:
         repository = Repository.around(root)
-        for name in ASV_CONF_NAMES:
-            if (root / name).is_file():
-                return cls(root, load_conf(root / name), repository)
+        if conf := conf_file(root):
+            return cls(root, load_conf(conf), repository)
+        listed = repository.git("ls-files", "-z", "--", *(f"*/{name}" for name in ASV_CONF_NAMES))
+        if others := [str(Path(name).parent) for name in listed.split("\0") if name]:
+            raise ZlgateError(f"there is no asv.conf.json in {root}. Run this in {some(others)}")
         raise ZlgateError(f"there is no asv.conf.json in {root}. `zlgate init` writes one")
 
     @property
@@ -91,7 +94,7 @@ class Project:
                     environment.install_project(conf, Git(str(tree), folder), commit)
             except (util.UserError, subprocess.CalledProcessError, OSError) as error:
                 what = commit[:8] if commit else "the working tree"
-                raise ZlgateError(f"cannot install {what}: {error}") from error
+                raise ZlgateError(f"cannot install {what}: {in_words(error)}") from error
             # A commit from before the suite was added is measured with today's.
             has_own = commit and self.repository.has(commit, self.suite / "__init__.py")
             suite = environment.checkout / self.suite_folder if has_own else self.suite

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from zlgate.history.journal import Journal
 from zlgate.history.store import History, filed
-from zlgate.measure.machine import Machine, Say
+from zlgate.measure.machine import Machine
 from zlgate.measure.project import Installed, Project
 from zlgate.measure.session import Session
 from zlgate.measure.suite import Planned
 from zlgate.model.case import Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import OWN_HARNESS, Origin
+from zlgate.model.progress import Say, counted, if_slow
 from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 from zlgate.model.units import count
@@ -25,6 +26,7 @@ class Bench:
     def __init__(self, project: Project, installed: Installed, session: Session, stack: ExitStack):
         self.session = session
         self.suite = session.discover(project.suite_folder)
+        self._by_id = {each.case.id: each for each in self.suite.select(Selection())}
         self._installed, self._stack = installed, stack
         self._default_timeout = float(project.conf.default_benchmark_timeout or 60)
         self._caches: dict[str, tuple[str, str | None]] = {}
@@ -40,14 +42,18 @@ class Bench:
         variables: dict[str, str] | None = None,
     ) -> Iterator["Bench"]:
         with ExitStack() as stack:
-            installed = stack.enter_context(project.installed(commit))
+            with if_slow(f"Installing {commit[:8] if commit else 'the working tree'}", say):
+                installed = stack.enter_context(project.installed(commit))
             installed.installation.variables.update(variables or {})
             session = stack.enter_context(Session(installed.installation, machine, say))
-            yield cls(project, installed, session, stack)
+            with if_slow("Importing the suite", say):
+                bench = cls(project, installed, session, stack)
+            yield bench
 
     def round(self, cases: list[Planned]) -> Iterator[Measurement]:
         caches = [self._cache(planned) for planned in cases]
-        for planned, (folder, error) in zip(cases, caches, strict=True):
+        due = counted(cases, len(cases), "{} of {} cases done", self.session.say)
+        for planned, (folder, error) in zip(due, caches, strict=True):
             if error:
                 yield Measurement(planned.case.ended("error", error))
             else:
@@ -57,8 +63,7 @@ class Bench:
 
     def once_more(self, ids: list[str]) -> list[Measurement]:
         """One round of those of these cases that the suite has."""
-        known = {each.case.id: each for each in self.suite.select(Selection())}
-        return list(self.round([known[each] for each in ids if each in known]))
+        return list(self.round([self._by_id[each] for each in ids if each in self._by_id]))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -82,15 +87,12 @@ class Bench:
 
 def origin_of(machine: Machine, commit: str, selection: Selection, edits: str | None) -> Origin:
     origin = Origin(
-        commit=commit,
         runner=machine.runner,
-        kind="dirty" if edits else "commit",
         harness=OWN_HARNESS,
         selection=selection,
-        tag=edits,
         conditions=machine.conditions,
     )
-    return filed(origin)
+    return filed(origin.at(commit, edits))
 
 
 def record(

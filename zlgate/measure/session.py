@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from zlgate.measure.gpu.lock import exclusive
-from zlgate.measure.machine import Machine, Say
+from zlgate.measure.machine import Machine
 from zlgate.measure.process import LOADING_SECONDS, Installation, Worker
 from zlgate.measure.suite import Planned, Suite, modules_of
-from zlgate.model.case import SECONDS, Case, Measurement
+from zlgate.model.case import SECONDS, Case, Measurement, as_stored
+from zlgate.model.progress import Say
 from zlgate.model.units import some
 
 
@@ -135,8 +136,7 @@ class Session:
         if case.bytes:
             case.peak_bytes_per_second = self.machine.peak
         if case.unit == SECONDS:
-            # As the history keeps them, so that stored rounds give the very same verdict.
-            roles = [[[float(f"{t:.7g}") for t in each] for each in role] for role in roles]
+            roles = [list(map(as_stored, role)) for role in roles]
         return Measurement(case, *roles)
 
     def _note(self, disturbance: str, case_id: str) -> None:

@@ -1,7 +1,7 @@
 """A case, and what was measured of it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
@@ -95,6 +95,11 @@ class Measurement(NamedTuple):
             [*self.rounds, *later.rounds],
             [*self.reference_rounds, *later.reference_rounds],
         )
+
+
+def as_stored(times: Iterable[float]) -> list[float]:
+    """To digits that the history keeps, so that stored rounds give the very same verdict."""
+    return [float(f"{time:.7g}") for time in times]
 
 
 def case_id(op: str, params: Mapping[str, str]) -> str:

@@ -1,7 +1,7 @@
 """Where a run comes from: its commit, its runner and its conditions."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -51,6 +51,10 @@ class Origin:
     warnings: tuple[str, ...] = ()
     empty_tables: tuple[tuple[str, dict[str, str]], ...] = ()
     """The op and setting of each FlagGems table that had no rows."""
+
+    def at(self, commit: str, edits: str | None) -> Self:
+        """Of that commit, with the uncommitted edits that have this digest."""
+        return replace(self, commit=commit, kind="dirty" if edits else "commit", tag=edits)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:

@@ -8,7 +8,7 @@ from zlgate.model.run import Run
 from zlgate.model.units import number
 from zlgate.readers.gbench_rows import Row
 from zlgate.report.rocthrust_rows import rows
-from zlgate.report.text import one_line, spreadsheet_safe
+from zlgate.report.text import json_for_logs, one_line, spreadsheet_safe
 
 _CSV_COLUMNS = (
     *("name", "iterations", "gpu_time", "cpu_time", "time_unit", "global_mem_bw", "util_bw"),
@@ -64,7 +64,7 @@ def as_json(run: Run, complexity: str | None = None) -> str:
     if len(peaks) == 1:
         context["hdp_peak_global_mem_bus_bandwidth"] = peaks.pop()
     document = {"context": context, "benchmarks": list(rows(run, complexity))}
-    return json.dumps(document, indent=2).replace("##[", "#\\u0023[") + "\n"
+    return json_for_logs(json.dumps(document, indent=2)) + "\n"
 
 
 def as_csv(run: Run, complexity: str | None = None) -> str:

@@ -10,7 +10,7 @@ from zlgate.model.run import Run
 from zlgate.readers.gbench_rows import LABEL, Row
 from zlgate.readers.names import slashed
 from zlgate.report.complexity import Fit, fits
-from zlgate.report.text import one_line, spreadsheet_safe
+from zlgate.report.text import json_for_logs, one_line, spreadsheet_safe
 
 _AGGREGATES = {
     "mean": statistics.fmean,
@@ -60,7 +60,7 @@ def _label(case: Case, name: str, reference: float | None) -> dict[str, Any]:
     if (named.id, named.op, named.params) != (case.id, case.op, case.params):
         facts |= {"id": case.id, "op": case.op, "params": case.params}
     known = {key: value for key, value in facts.items() if value is not None}
-    return {"label": LABEL + json.dumps(known).replace("##[", "#\\u0023[")} if known else {}
+    return {"label": LABEL + json_for_logs(json.dumps(known))} if known else {}
 
 
 def _figures(case: Case, seconds: float, samples: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from zlgate.model.run import Run
 from zlgate.model.verdict import Verdict
+from zlgate.report.text import json_for_logs
 
 
 def of_verdict(verdict: Verdict) -> str:
@@ -22,5 +23,4 @@ def dump(data: dict[str, Any]) -> str:
     lines = [f"  {encode(key)}: {encode(value)}" for key, value in facts]
     listed = ",".join(f"\n    {encode(entry)}" for entry in entries)
     text = ",\n".join([*lines, f"  {encode(last)}: [{listed}\n  ]"])
-    # GitHub's runner obeys `##[` anywhere in a log.
-    return "{\n" + text.replace("##[", "#\\u0023[") + "\n}\n"
+    return json_for_logs("{\n" + text + "\n}\n")

@@ -34,6 +34,11 @@ def one_line(text: str, most: int | None = None) -> str:
     return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
 
 
+def json_for_logs(text: str) -> str:
+    """The same JSON, without the `##[` that GitHub's runner obeys anywhere in a log."""
+    return text.replace("##[", "#\\u0023[")
+
+
 def indented(text: str) -> str:
     """As `one_line` for each line, but keeping its indentation."""
     lines = text.split("\n")

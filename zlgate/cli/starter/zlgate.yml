@@ -65,32 +65,10 @@ jobs:
           runner: ${{ matrix.runner }}
           shard: ${{ matrix.shard }}/__TOTAL____FOLDER__
 
-  # Needs no GPU, so it runs for forks too.
-  inspect:
-    if: github.event_name != 'push'
-    strategy:
-      fail-fast: false
-      matrix:
-        target: __TARGETS__
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    permissions:
-      contents: read
-      pull-requests: read # the labels of a queued pull request
-    steps:
-      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
-        with:
-          persist-credentials: false
-          submodules: recursive
-      - uses: __ACTION__
-        with:
-          command: inspect
-          runner: ${{ matrix.target }}__FOLDER__
-
-  # The check to require. It fails unless every runner and shard has reported, and passed.
+__INSPECT__  # The check to require. It fails unless every runner and shard has reported, and passed.
   verdict:
     if: always() && github.event_name != 'push'
-    needs: [gate, inspect]
+    needs: __NEEDS__
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
