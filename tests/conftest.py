@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from evaluation.scratch import Scratch, environment
+from tests.gitea import gitea  # noqa: F401 (a fixture)
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

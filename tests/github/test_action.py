@@ -160,15 +160,18 @@ def test_our_own_workflows_are_those_that_init_writes():
 @pytest.mark.parametrize(
     "linter", [["actionlint"], ["zizmor", "--offline", "."]], ids=lambda words: words[0]
 )
-def test_the_workflows_lint_clean(repo, linter):
+@pytest.mark.parametrize("module", ["triton.language", "numpy"])
+def test_the_workflows_lint_clean(repo, linter, module):
     program = shutil.which(linter[0]) or shutil.which(linter[0], path=Path(sys.executable).parent)
     if not program:
         pytest.skip(f"{linter[0]} is not installed")
-    (repo.root / "ops").mkdir()
+    repo.write({"ops/kernels.py": f"import {module}"})
     Scratch(repo.root / "ops").zlgate(
         "init", "--runner", "h100", "--runner", "mi300", "--shards", "3", expect=0
     )
-    assert 'working-directory: "ops"' in (repo.root / ".github/workflows/zlgate.yml").read_text()
+    workflow = (repo.root / ".github/workflows/zlgate.yml").read_text()
+    assert 'working-directory: "ops"' in workflow
+    assert ("inspect" in workflow, "sm_90" in workflow) == (module != "numpy",) * 2
     for folder in (ROOT, repo.root):
         done = subprocess.run(
             [program, *linter[1:]], cwd=folder, capture_output=True, text=True, check=False

@@ -4,6 +4,9 @@ import pytest
 
 import zlgate
 from tests.made import by_id, case, failed_predicates, judged, run
+from zlgate.judge.inspection import judge_compiled
+from zlgate.model.case import MODULE
+from zlgate.model.compiled import Details, Launch
 from zlgate.model.origin import Runner
 from zlgate.model.selection import Selection
 
@@ -218,3 +221,15 @@ def test_geometric_means_are_given_for_each_op_and_the_suite():
     verdict = judged([case(i, 1.0) for i in ids], list(map(case, ids, (2.0, 8.0, 0.5))))
     assert verdict["comparisons"][0]["op_ratios"] == pytest.approx({"a": 4, "b": 0.5})
     assert verdict["comparisons"][0]["suite_ratio"] == pytest.approx(2)
+
+
+def test_kernels_that_the_base_could_not_compile_are_no_pass():
+    launch = Launch("k", 255, 66, 0, 4, "1", "f")
+    head = run(case("a", 1.0, details=Details([launch]).to_json()))
+    unloaded = run(case("bench.m", state="error", benchmark=MODULE))
+    for base in (unloaded, run(case("a", state="error"))):
+        verdict = judge_compiled(head, base, zlgate.Policy())
+        assert (verdict.outcome, "`a`" in verdict.gaps[0]) == ("inconclusive", True)
+    assert judge_compiled(head, unloaded, zlgate.Policy(accept={"a": "mends"})).outcome == "pass"
+    assert judge_compiled(head, run(), zlgate.Policy()).outcome == "pass"
+    assert "`bench.m` did not import" in zlgate.compare(head, [unloaded]).warnings[0]

@@ -66,10 +66,7 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
     files = workflows.workflows(action, branch, runners, shards, folder, inspect=inspect)
     lines = [] if by_harness else list(scaffold.scaffold(root))
     if guess:
-        lines += [
-            scaffold.write_new(root, root / "zlgate.toml", guess),
-            scaffold.ignore(root, "build/"),
-        ]
+        lines.append(scaffold.write_new(root, root / "zlgate.toml", guess))
     lines += [
         scaffold.write_new(root, repository.root / name, text) for name, text in files.items()
     ]

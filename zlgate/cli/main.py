@@ -100,7 +100,10 @@ def _exit_code() -> int:
     except click.Abort:
         say("Interrupted.")
         return 128 + signal.SIGINT
-    except Exception:
+    except Exception as error:
+        if isinstance(error, UnicodeError) and (encoding := sys.getfilesystemencoding()) != "utf-8":
+            say(f"error: a name here does not fit this locale's {encoding}. Set PYTHONUTF8=1")
+            return BAD_INPUT
         traceback.print_exc()
         say("error: zlgate crashed. This is a bug in zlgate, and no verdict on your code.")
         return CRASHED

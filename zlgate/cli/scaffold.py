@@ -47,7 +47,7 @@ def scaffold(root: Path) -> Iterator[str]:
     if not any(suite.rglob("*.py")):
         yield write_new(root, suite / "example.py", starter("example.py"))
     yield write_new(root, suite / "__init__.py", "")
-    yield ignore(root, *_IGNORED)
+    yield _ignore(root / ".gitignore")
 
 
 def google_benchmark_settings(root: Path) -> str | None:
@@ -61,7 +61,7 @@ def google_benchmark_settings(root: Path) -> str | None:
     for name in repository.git("ls-files", "-z", "--", "*CMakeLists.txt").split("\0")[:-1]:
         file = repository.root / name
         if file.is_relative_to(root) and (linked := _LINKS_BENCHMARK.search(_text(file))):
-            program = Path("build", file.parent.relative_to(root), linked[1])
+            program = Path(".zlgate", "build", file.parent.relative_to(root), linked[1])
             template = starter("harness.toml").replace("__TARGET__", linked[1])
             return template.replace("__PROGRAM__", json.dumps(str(program), ensure_ascii=False))
     return None
@@ -136,11 +136,10 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def ignore(root: Path, *wanted: str) -> str:
-    path = root / ".gitignore"
+def _ignore(path: Path) -> str:
     text = _text(path)
     present = {line.strip().strip("/") for line in text.splitlines()}
-    rules = [rule for rule in wanted if rule.strip("/") not in present]
+    rules = [rule for rule in _IGNORED if rule.strip("/") not in present]
     if not rules:
         return f"kept     {path.name}"
     with path.open("a", encoding="utf-8") as file:

@@ -61,9 +61,9 @@ def write_whole(path: Path, data: bytes) -> None:
     if path.exists() and not (path.is_file() and os.access(path.resolve().parent, os.W_OK)):
         path.write_bytes(data)  # a pipe, say, cannot be replaced
         return
+    path.parent.mkdir(parents=True, exist_ok=True)
     target = path.resolve()
     draft = target.with_name(f".{os.urandom(8).hex()}.draft")
-    target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("wb") as file:
             file.write(data)

@@ -1,0 +1,127 @@
+"""The manual's commands, word for word, in projects like those that it speaks of."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from evaluation import histories
+from tests.made import case, run
+from zlgate.cli.scaffold import starter
+from zlgate.history.location import state_folder
+from zlgate.history.store import History
+
+ROOT = Path(__file__).parents[1]
+IDENTITY = {
+    f"GIT_{who}_{key}": "a@b" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
+}
+
+
+def follow(repo, page, heading=None, **variables):
+    """Writes a section's files and runs its commands. Gives each command's exit code."""
+    text = (ROOT / "docs" / page).read_text()
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    codes = {}
+    for language, body in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text):
+        if language == "python":
+            repo.write({body.splitlines()[0].removeprefix("# "): body})
+        for line in re.findall(r"(?m)^\$ (.*)", body) if language == "console" else ():
+            done = repo.call(["bash", "-c", line], env={"PATH": path} | IDENTITY | variables)
+            assert done.returncode == 0 or "zlgate compare" in line or "asv run" in line, done
+            codes[line] = done.returncode
+    assert codes
+    return codes
+
+
+def triton_project(repo):
+    repo.write({"kernels.py": starter("triton_kernels.py")})
+    return "sed -i s/tl.exp/tl.exp2/", "2 broken of 2 cases"
+
+
+def asv_project(repo):
+    conf = """{
+        // As asv quickstart leaves it
+        "version": 1, "project": "theirs", "repo": ".", "branches": ["main"],
+        "environment_type": "virtualenv", "env_dir": ".asv/env", "results_dir": ".asv/results",
+    }"""
+    suite = "from kernels import *\ndef track_cost(n): return COST * n\ntrack_cost.params = [1, 2]"
+    repo.write({"asv.conf.json": conf, "benchmarks/m.py": suite, "benchmarks/__init__.py": ""})
+    repo.write({"kernels.py": "COST = 100", ".gitignore": ".asv\n__pycache__"})
+    repo.asv("machine", "--yes", expect=0)
+    for _ in range(2):
+        past = "--python=same", f"--set-commit-hash={repo.commit()}"
+        repo.asv("run", *past, env={"ASV_PYTHONPATH": str(repo.root)}, expect=0)
+    return "sed -i s/100/105/", "2 regressed of 2 cases.*[(]3 runs[)]"
+
+
+def cpp_project(repo):
+    if not (shutil.which("cmake") and Path("/usr/include/benchmark/benchmark.h").exists()):
+        pytest.skip("CMake or Google Benchmark is not installed")
+    top = """
+        cmake_minimum_required(VERSION 3.16)
+        project(theirs CXX)
+        find_package(benchmark REQUIRED)
+        add_library(kernels kernels.cc)
+        add_subdirectory(perf)
+    """
+    perf = "add_executable(speed speed.cc)\n"
+    perf += "target_link_libraries(speed PRIVATE kernels benchmark::benchmark_main)"
+    # Manual times, so that the test is not at the mercy of the clock.
+    source = """
+        #include <benchmark/benchmark.h>
+        double cost();
+        void Scan(benchmark::State& state) { for (auto _ : state) state.SetIterationTime(cost()); }
+        BENCHMARK(Scan)->UseManualTime()->Iterations(3);
+    """
+    repo.write({"CMakeLists.txt": top, "perf/CMakeLists.txt": perf, "perf/speed.cc": source})
+    repo.write({"kernels.cc": "double cost() { return 100e-6; }"})
+    return "sed -i s/100/105/", "1 regressed of 1 case"
+
+
+@pytest.mark.parametrize(
+    ("heading", "theirs"),
+    [
+        ("A Triton project with no benchmarks", triton_project),
+        ("An existing asv suite", asv_project),
+        ("A C++ project with Google Benchmark", cpp_project),
+    ],
+    ids=["triton", "asv", "c++"],
+)
+def test_getting_started_leads_to_a_comment(repo, gitea, heading, theirs):
+    (editor, title), name = theirs(repo), theirs.__name__
+    repo.commit()
+    codes = follow(repo, "getting-started.md", heading, EDITOR=editor)
+    assert codes["zlgate compare --base main"] == 1
+    assert repo.git("status", "--porcelain") == ""
+    gitea.open_pull_request(repo, name)
+    where = {"API": gitea.api, "REPO": f"gate/{name}", "PR": "1", "GITHUB_TOKEN": gitea.token}
+    assert list(follow(repo, "getting-started.md", "The comment", **where).values()) == [1]
+    [comment] = gitea.comments(name)
+    assert re.search(f"zlgate FAILED: {title}", comment, re.DOTALL)
+    assert "unconfirmed" not in comment
+
+
+@pytest.mark.parametrize("page", ["trends.md", "history.md", "reference.md"])
+def test_the_commands_of_a_page_succeed(repo, page):
+    commits = histories.add_commits(repo, 10)
+    runs = (run(case("softmax", 2.0 - number // 5)) for number in range(10))
+    histories.store(History.at(str(state_folder(repo.root) / "history")), commits, runs)
+    repo.git("tag", "v1.0", commits[3])
+    assert set(follow(repo, page).values()) == {0}
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_every_link_leads_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
