@@ -80,7 +80,8 @@ class Check:
 
         self.folder = folder
         self.on_gpu = torch.cuda.is_available()
-        self.memory = torch.cuda.mem_get_info()[1] if self.on_gpu else 0
+        # Asking for free memory would open a context, and make this process every run's neighbour.
+        self.memory = torch.cuda.get_device_properties(0).total_memory if self.on_gpu else 0
         self.missed = 0
 
     def report(self, what: str, figure: str, target: str, met: bool, *, anywhere=False) -> None:

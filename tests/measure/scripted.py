@@ -71,12 +71,13 @@ class ScriptedGpu:
         return end - start
 
     def capture(self, work):
+        work()
         self.capturing = launches = []
         try:
-            work()
+            result = work()
         finally:
             self.capturing = None
-        return lambda: [self.launch(*each) for each in launches]
+        return lambda: [self.launch(*each) for each in launches], result
 
     def with_peak_memory(self, call):
         return call(), 4096

@@ -2,6 +2,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
+import triton
+
 from evaluation.scratch import Scratch
 from zlgate.measure.machine import Machine
 from zlgate.model.origin import Runner
@@ -22,6 +26,10 @@ TUNED = """
 """
 
 
+@pytest.mark.skipif(
+    triton.__version__.startswith("3.6.") and np.lib.NumpyVersion(np.__version__) >= "2.4.0",
+    reason="Triton 3.6's interpreter needs numpy before 2.4 for loops",
+)
 def test_the_projects_own_ops_are_right_and_labelled(tmp_path):
     for name in ("kernels", "bench"):
         shutil.copytree(ROOT / name, tmp_path / name)
@@ -41,6 +49,38 @@ def test_the_projects_own_ops_are_right_and_labelled(tmp_path):
     assert {case["params"]["dtype"] for case in cases if case not in measured} == {"bfloat16"}
     assert "say nothing of a GPU" in repo.zlgate("show").stdout
     assert "[!!]    architecture" in repo.zlgate("explain", "matmul").stdout
+
+
+def test_each_config_is_compiled_after_its_hook_and_named_in_full(project):
+    suite = """
+        import torch, triton, triton.language as tl, zlgate
+        from triton.tools.tensor_descriptor import TensorDescriptor
+
+        def shape(arguments):
+            arguments["source"].block_shape = [arguments["ROWS"], 64]
+
+        options = [{}, {"maxnreg": 64}, {"num_ctas": 2}]
+
+        @triton.autotune([triton.Config({"ROWS": 32}, pre_hook=shape, **o) for o in options], [])
+        @triton.jit
+        def _copy(source, target, ROWS: tl.constexpr):
+            at = tl.arange(0, ROWS)[:, None] * 64 + tl.arange(0, 64)[None, :]
+            tl.store(target + at, source.load([0, 0]))
+
+        class Copy(zlgate.Kernel):
+            def inputs(self):
+                return torch.randn(32, 64, device=self.device)
+            def kernel(self, x):
+                _copy[(1,)](TensorDescriptor.from_tensor(x, [1, 1]), torch.empty_like(x))
+    """
+    [case] = project({"bench/ops.py": suite}).json("inspect", expect=0)["cases"]
+    assert case["kernels"][0]["shared_bytes"] >= 32 * 64 * 4  # the whole block, not 1 × 1
+    plain = "ROWS=32, num_warps=4, num_stages=3"
+    assert [kernel["config"] for kernel in case["kernels"]] == [
+        plain,
+        f"{plain}, maxnreg=64",
+        f"{plain}, num_ctas=2",
+    ]
 
 
 def test_tritons_stored_tuning_does_not_carry_over_between_rounds(repo, tmp_path):

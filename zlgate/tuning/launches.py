@@ -30,7 +30,13 @@ class Seen:
 
 
 def settings_of(config: Any) -> dict[str, Any]:
-    return {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
+    """Enough to launch with this config again. The rarer options are named only when set."""
+    settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
+    if config.num_ctas != 1:
+        settings["num_ctas"] = config.num_ctas
+    if config.maxnreg is not None:
+        settings["maxnreg"] = config.maxnreg
+    return settings
 
 
 @contextmanager

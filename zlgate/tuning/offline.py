@@ -16,12 +16,16 @@ from zlgate.tuning.launches import around_run, settings_of, watch
 
 @dataclass(frozen=True)
 class AbsentCard:
-    """Enough of a Triton driver to compile, and of a `Gpu` for `requires`."""
+    """Enough of a Triton driver to compile, and of a `Gpu` for `requires` and `tiling`."""
 
     architecture: str
 
+    @property
+    def backend(self) -> str:
+        return "cuda" if self.architecture.startswith("sm_") else "rocm"
+
     def get_current_target(self) -> Any:
-        if self.architecture.startswith("sm_"):
+        if self.backend == "cuda":
             return GPUTarget("cuda", int(self.architecture[3:]), 32)
         return GPUTarget("hip", self.architecture, 64 if self.architecture[3] == "9" else 32)
 
@@ -47,10 +51,12 @@ def compiled_by(call: Callable[[], object]) -> list[Launch]:
     def every_config(_: object, tuner: Any, /, *args: Any, **kwargs: Any) -> None:
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
         configs, errors = tuner.prune_configs(kwargs), []
-        for tuner.best_config in configs:
-            seen.trying = spell_config(settings_of(tuner.best_config))
+        for config in configs:
+            tuner.best_config, seen.trying = config, spell_config(settings_of(config))
+            if config.pre_hook:  # which is where a tensor descriptor gets its block shape
+                config.pre_hook(tuner.nargs | kwargs | config.all_kwargs())
             try:
-                tuner.fn.run(*args, **kwargs, **tuner.best_config.all_kwargs())
+                tuner.fn.run(*args, **kwargs, **config.all_kwargs())
             except triton.TritonError as error:  # as the tuner would, go on to the next
                 errors.append(error)
         seen.trying = None

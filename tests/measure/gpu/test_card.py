@@ -1,5 +1,6 @@
 import sys
 import threading
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pynvml
@@ -12,6 +13,7 @@ from zlgate.measure.gpu.lock import exclusive
 from zlgate.measure.gpu.monitors import AmdSmi
 from zlgate.measure.gpu.peak import OVERRIDE, peak_bandwidth
 from zlgate.measure.gpu.torch_gpu import TorchGpu
+from zlgate.measure.worker import probe
 
 
 @pytest.mark.parametrize(
@@ -37,6 +39,11 @@ def test_the_peak_is_the_data_sheets(name, megahertz, bits, rated):
 def test_amdsmi_comes_before_the_table():
     gpu = ScriptedGpu(ScriptedMonitor(rated=5.325e12), name="MI300X", backend="rocm")
     assert peak_bandwidth(gpu, 4e12) == (5.325e12, "amdsmi")
+
+
+def test_a_reading_at_a_lowered_memory_clock_is_not_the_peak():
+    gpu = ScriptedGpu(ScriptedMonitor(rated=4.915e12), name="MI300X", backend="rocm")
+    assert peak_bandwidth(gpu, 4e12) == (5.3e12, "data sheet")
 
 
 @pytest.mark.parametrize("bits", [0, 64, 65536])
@@ -94,6 +101,31 @@ def test_nvml_is_asked_about_the_visible_card(monkeypatch, reasons, throttled):
     assert gpu.monitor.conditions() == {"driver": "580.1", "clock_mhz": "1980"}
 
 
+def test_work_is_rehearsed_on_the_stream_that_records_it(monkeypatch):
+    state, seen = ["default", False], []
+
+    @contextmanager
+    def on(stream, recording=False):
+        state[:] = stream, recording
+        yield
+        state[:] = "default", False
+
+    def work():
+        seen.append(tuple(state))
+        return len(seen)
+
+    for name, stand_in in {
+        "Stream": iter(["side", "another"]).__next__,
+        "CUDAGraph": lambda: SimpleNamespace(replay="replay"),
+        "stream": on,
+        "graph": lambda _, stream: on(stream, recording=True),
+        "synchronize": lambda: seen.append("waited"),
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    assert visible_card(monkeypatch, None).capture(work) == ("replay", 3)
+    assert seen == ["waited", ("side", False), ("side", True)]
+
+
 def amdsmi(*metrics):
     readings = iter(metrics)
     return SimpleNamespace(
@@ -123,6 +155,15 @@ def test_amdsmi_is_asked_about_the_visible_card(monkeypatch):
 def test_amd_throttling_is_seen_on_mi300_and_before_it(readings):
     monitor = AmdSmi(amdsmi(*readings), "second")
     assert [bool(monitor.throttled()) for _ in readings] == [False, False, True]
+
+
+def test_the_probe_sees_an_mi300_throttle_during_its_copy(monkeypatch):
+    library = amdsmi({"ppt_residency_acc": 7}, {"ppt_residency_acc": 9})
+    monitor = AmdSmi(library, "second")
+    monitor.conditions = dict
+    gpu = ScriptedGpu(monitor, backend="rocm", copy_bandwidth=lambda: 4e12)
+    monkeypatch.setattr(probe, "current_gpu", lambda: gpu)
+    assert probe.gauge()["throttled"] == "power cap"
 
 
 def test_a_second_job_waits_for_the_card_but_not_for_another(tmp_path, monkeypatch):

@@ -33,6 +33,12 @@ SUITE = """
         def kernel(self, x):
             x.mul_(2)
 
+    class Backward(_Base):
+        reference = None
+        def kernel(self, x):
+            square = x.view(512, 512).half().requires_grad_()
+            return torch.autograd.grad(square @ square, square, square)
+
     class Waits(_Base):
         def kernel(self, x):
             return x * (2 + 0 * x[0].item())
@@ -43,6 +49,7 @@ def test_timers_memory_and_faults_on_the_card(project):
     run = project({"bench/ops.py": SUITE}).json("run", "--rounds", "1", expect=1)
     rows = by_id(run)
     assert {name: row["timer"] for name, row in rows.items() if row["status"] == "SUCCESS"} == {
+        "backward": "graph",
         "in_place": "graph",
         "large": "events",
         "small": "graph",

@@ -138,6 +138,51 @@ def test_in_place_results_are_checked(make, factor, state, returns):
     assert (measurement.case.state, bool(measurement.rounds)) == (state, state == "ok")
 
 
+def test_what_an_earlier_call_left_in_memory_is_no_result():
+    class Forgetful(Doubling):
+        """Like a tuner that tries a right config first. numpy, too, reuses small freed blocks."""
+
+        calls = 0
+
+        def kernel(self, x):
+            self.calls += 1
+            out = np.empty_like(x)
+            written = len(x) if self.calls == 1 else len(x) // 2
+            out[:written] = 2 * x[:written]
+            return out
+
+    case = measure(Forgetful(max_seconds=0), 100)[0].case
+    assert (case.state, case.message) == ("wrong", "NaN in 50 of 100 values")
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2fnuz", "float4_e2m1fn_x2"])
+@pytest.mark.parametrize(("first", "state"), [(0x22, "ok"), (0x62, "wrong")])
+def test_narrow_floats_are_checked_and_replayed(dtype, first, state):
+    class Copy(Doubling):
+        def inputs(self, size, first=0x22):
+            codes = torch.tensor([first] + [0x22] * size, dtype=torch.uint8)
+            return codes.view(getattr(torch, dtype))
+
+        def kernel(self, x):
+            out = torch.empty_like(x)
+            self.gpu.launch("kernel", 1e-6, x, lambda: out.copy_(x))
+            return out
+
+        def reference(self, x):
+            return self.kernel(self.inputs(len(x) - 1, first))
+
+    assert measure(Copy(timing="graph", max_seconds=0))[0].case.state == state
+
+
+@pytest.mark.parametrize(("backend", "word"), [("cuda", "2 blocks"), ("rocm", "2 workgroups")])
+def test_a_tiling_is_in_the_words_of_the_cards_maker(backend, word):
+    def tiling(config, size):
+        return {"space": [size], "leaf": [4], "level": [{"by": "cube", "every": [0]}]}
+
+    bench = Doubling(ScriptedGpu(backend=backend), tiling=tiling, max_seconds=0)
+    assert word in measure(bench)[0].case.details
+
+
 def test_a_check_of_nothing_is_warned_of_and_keys_must_agree():
     forgetful = Doubling(
         timing="clock", max_seconds=0, kernel=lambda x: None, reference=lambda x: None

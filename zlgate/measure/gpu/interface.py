@@ -44,8 +44,11 @@ class Gpu(Protocol):
     def seconds(self, start: Any, end: Any) -> float:
         """Waits for `end`, and gives the time between two marks."""
 
-    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
-        """Records `work` as a graph, and gives the function that replays it."""
+    def capture(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
+        """Runs `work` once as a rehearsal, then records it as a graph.
+
+        Gives the function that replays the graph, and what `work` returned while recorded.
+        """
 
     def with_peak_memory(self, call: Callable[[], Any]) -> tuple[Any, int]:
         """The result of `call`, and the most bytes that it had allocated at once."""

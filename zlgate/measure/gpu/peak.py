@@ -39,6 +39,8 @@ def _ratings(gpu: Gpu) -> list[tuple[float | None, str]]:
     if gpu.backend == "rocm":
         # Clock times bus width is half the truth on HBM3, and less on GDDR6.
         listed = next((peak for model, peak in _AMD_PEAKS.items() if model in gpu.name), None)
+        if driver and listed and driver < listed:
+            driver = None  # amdsmi's figure is for the memory clock of the moment
         return [(driver, "amdsmi"), (listed, "data sheet")]
     double_data_rate = 2 * gpu.memory_clock_khz * 1000 * gpu.bus_bits / 8
     return [(double_data_rate, "memory clock × bus width"), (driver, "NVML")]

@@ -46,6 +46,10 @@ class TorchGpu:
         return torch.empty(self._flush_bytes // 4, dtype=torch.int32, device="cuda")
 
     @cached_property
+    def _capture_stream(self) -> Any:
+        return torch.cuda.Stream()
+
+    @cached_property
     def _cycles_per_second(self) -> float:
         def sleep() -> None:
             torch.cuda._sleep(_CALIBRATION_CYCLES)
@@ -79,12 +83,16 @@ class TorchGpu:
         end.synchronize()
         return float(start.elapsed_time(end)) / 1000
 
-    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+    def capture(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
+        # Libraries set themselves up once for each stream, and cannot while it is being recorded.
+        # hipBLASLt hangs the process if it has to, as in a backward pass from torch 2.12 on.
+        self.synchronize()
+        with torch.cuda.stream(self._capture_stream):
             work()
-        replay: Callable[[], None] = graph.replay
-        return replay
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self._capture_stream):  # waits for the rehearsal
+            result = work()
+        return graph.replay, result
 
     def with_peak_memory(self, call: Callable[[], Any]) -> tuple[Any, int]:
         # Requested bytes, since allocated ones are rounded up to whatever cached block fits.

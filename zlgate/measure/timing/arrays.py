@@ -1,7 +1,8 @@
 """The little that measuring needs of torch tensors and numpy arrays alike."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,40 @@ def copy_of(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
+def is_packed(value: Any) -> bool:
+    """Two 4-bit floats to a byte, which torch can neither convert nor fill."""
+    return is_tensor(value) and str(value.dtype).startswith("torch.float4")
+
+
+def as_bytes_if_packed(value: Any) -> Any:
+    return value.view(sys.modules["torch"].uint8) if is_packed(value) else value
+
+
 def overwrite(array: Any, value: Any) -> None:
-    array[...] = value
+    as_bytes_if_packed(array)[...] = as_bytes_if_packed(value)
+
+
+def spoiler(returned: Any) -> Callable[[], None]:
+    """A function that leaves NaNs in free memory, where outputs like `returned` will go next.
+
+    torch's allocator hands a freed block out again as it is. A kernel that writes only a part of
+    its output would otherwise be right, with what another config or the reference left there.
+    """
+
+    def filler(array: Any) -> Callable[[], Any]:
+        shape = (size_in_bytes(array),)
+        if not is_tensor(array):
+            return partial(np.full, shape, 0xFF, np.uint8)
+        torch = sys.modules["torch"]
+        return partial(torch.full, shape, 0xFF, dtype=torch.uint8, device=array.device)
+
+    fillers = [filler(array) for array in arrays_in(returned)]
+
+    def spoil() -> None:
+        blocks = [fill() for fill in fillers]  # all at once, so that each takes its own block
+        blocks.clear()
+
+    return spoil
 
 
 class Snapshot:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from zlgate.measure.timing.arrays import is_tensor
+from zlgate.measure.timing.arrays import as_bytes_if_packed, is_packed, is_tensor
 from zlgate.model.errors import ZlgateError
 
 # Five to ten roundings for the 16-bit types. Wider types get more, since their error comes
@@ -40,7 +40,9 @@ def _compare(ours: Any, theirs: Any, tolerance: Any) -> str | None:
         if type(ours) is type(theirs) and ours == theirs:
             return None
         return f"gave {_summary(ours)}, but the reference gives {_summary(theirs)}"
-    ours, theirs = _alike(ours, theirs)
+    if is_packed(ours) or is_packed(theirs):
+        tolerance = 0
+    ours, theirs = _alike(as_bytes_if_packed(ours), as_bytes_if_packed(theirs))
     if tuple(ours.shape) != tuple(theirs.shape):
         return f"shape {tuple(ours.shape)}, but the reference's is {tuple(theirs.shape)}"
     if tolerance is None:

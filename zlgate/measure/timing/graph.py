@@ -25,9 +25,10 @@ class Graph:
     def __init__(self, calls: Sequence[Call], last_inputs: list[Any], gpu: Gpu, cold: bool):
         prepare(calls, gpu, cold=False)
         expected = list(map(copy_of, arrays_in(calls[-1].run()) or last_inputs))
-        self._outputs: list[Any] = []  # kept alive, so that no two launches share one
+        prepare(calls, gpu, cold=False)
         try:
-            replay = gpu.capture(lambda: self._outputs.extend(call.run() for call in calls))
+            # The outputs are kept alive, so that no two launches share one.
+            replay, self._outputs = gpu.capture(lambda: [call.run() for call in calls])
         except Exception as error:
             raise NoGraph(str(error).strip().partition("\n")[0]) from error
         prepare(calls, gpu, cold=False)

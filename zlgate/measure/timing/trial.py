@@ -22,6 +22,7 @@ from zlgate.measure.timing.arrays import (
     leaves,
     on_host,
     size_in_bytes,
+    spoiler,
 )
 from zlgate.measure.timing.correctness import mismatch
 from zlgate.measure.timing.graph import LAUNCHES, Graph
@@ -29,7 +30,7 @@ from zlgate.measure.timing.sampling import take_samples
 from zlgate.model.case import INTERPRETER, Case, Measurement
 from zlgate.model.compiled import Details
 from zlgate.model.errors import ZlgateError
-from zlgate.tuning.launches import Seen, watch
+from zlgate.tuning.launches import watch
 from zlgate.tuning.tiles import table
 from zlgate.tuning.trials import validated
 
@@ -75,6 +76,15 @@ def unmet(
         return None
     case = replace(case, requires=json.dumps(tree.to_dict()))
     return case.ended("skipped", f"does not apply: {reason(tree)}")
+
+
+def tiling_of(
+    bench: Kernel, config: dict[str, Any], params: Sequence[Any], gpu: Gpu | None
+) -> str | None:
+    """The case's tile table, in the words of the card's maker."""
+    if bench.tiling is None:
+        return None
+    return table(bench.tiling(config, *params), gpu.backend if gpu else "cuda")
 
 
 def _setting(value: Any, params: Sequence[Any]) -> Any:
@@ -126,9 +136,12 @@ class _Trial:
     def check(self, case: Case) -> Case:
         call = bound(self.bench.kernel, self.inputs)
         with watch(binaries=False) as tuning:
-            call()  # compiles and tunes, which may run an in-place kernel many times over
+            # Compiles and tunes, which may run an in-place kernel many times over.
+            spoil = spoiler(call())
         self._wait()
         self.snapshot.undo()
+        spoil()
+        self._wait()
         with watch() as launches:
             returned, memory = self.gpu.with_peak_memory(call) if self.gpu else (call(), None)
         self._wait()
@@ -153,12 +166,14 @@ class _Trial:
         judge = self._judge(returned) if self.bench.reference else None
         fault = judge(self.outputs) if judge else None
         case.checked = self.checked
-        trials = list(validated(tuning, partial(self._is_right, call, judge)))
+        trials = list(validated(tuning, partial(self._is_right, call, spoil, judge)))
         if any(each.seconds and each.valid is False for each in trials):
             self.notes.append("The tuner has a config that gives a wrong result")
         if launches.unreadable:
             self.notes.append(f"Registers and spills are unknown ({launches.unreadable:.200})")
-        case.details = Details(launches.launches, trials, self._tiling(launches)).to_json()
+        config = {key: value for each in launches.configs.values() for key, value in each.items()}
+        tiling = tiling_of(self.bench, config, self.params, self.gpu)
+        case.details = Details(launches.launches, trials, tiling).to_json()
         return case.ended("wrong", fault) if fault else case
 
     def _judge(self, returned: Any) -> Callable[[list[Any]], str | None]:
@@ -185,20 +200,18 @@ class _Trial:
         return fault
 
     def _is_right(
-        self, call: Callable[[], Any], judge: Callable[[list[Any]], str | None] | None
+        self,
+        call: Callable[[], Any],
+        spoil: Callable[[], None],
+        judge: Callable[[list[Any]], str | None] | None,
     ) -> bool | None:
         if judge is None:
             return None
+        spoil()
+        self._wait()
         fault = judge(self._results(call(), self.inputs))
         self.snapshot.undo()
         return fault is None
-
-    def _tiling(self, seen: Seen) -> str | None:
-        if self.bench.tiling is None:
-            return None
-        config = {key: value for each in seen.configs.values() for key, value in each.items()}
-        words = "rocm" if self.gpu and self.gpu.backend == "rocm" else "cuda"
-        return table(self.bench.tiling(config, *self.params), words)
 
     def time(self, case: Case, graphs: bool, quick: bool) -> tuple[Measurement, list[str]]:
         gpu = None if case.timer == INTERPRETER else self.gpu

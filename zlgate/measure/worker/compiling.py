@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from zlgate.measure.kernel import Kernel
-from zlgate.measure.timing.trial import bound, unmet
+from zlgate.measure.timing.trial import bound, tiling_of, unmet
 from zlgate.model.case import Case, Measurement
 from zlgate.model.compiled import COMPILED, Details
 from zlgate.tuning.offline import AbsentCard, compiled_by
-from zlgate.tuning.tiles import table
 
 
 def prepare(target: str) -> None:
@@ -29,10 +28,9 @@ def compile_case(
     except NotImplementedError as error:
         return Measurement(case.ended("skipped", str(error) or "not implemented"))
     launches = compiled_by(bound(kernel.kernel, inputs))
-    tiling = None
+    # With no card, no tuner has chosen a config.
     untuned = launches and not any(launch.config for launch in launches)
-    if kernel.tiling and untuned:  # With no card, no tuner has chosen a config.
-        tiling = table(kernel.tiling({}, *params), "rocm" if target.startswith("gfx") else "cuda")
+    tiling = tiling_of(kernel, {}, params, card) if untuned else None
     details = Details(launches, tiling=tiling).to_json()
     case = replace(case, unit="launches", timer=COMPILED, details=details)
     return Measurement(case, [[len(launches)]])

@@ -32,10 +32,12 @@ def identify() -> dict[str, Any]:
 def gauge() -> dict[str, Any]:
     """The part that has to time a copy."""
     gpu = current_gpu()
+    monitor = gpu.monitor if gpu else None
+    if monitor:
+        monitor.throttled()  # AMD's counters say something only from the second reading on
     copy = gpu.copy_bandwidth() if gpu else _host_copy_bandwidth()
     peak, source = peak_bandwidth(gpu, copy)
     conditions = {"peak_source": source, "copy_bytes_per_second": f"{copy:.4g}"}
-    monitor = gpu.monitor if gpu else None
     return {
         "peak": peak,
         "conditions": conditions | (monitor.conditions() if monitor else {}),
