@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --constraint constraints-dev.txt
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test test-lowest lint gpu-check
 
 # The demo needs no torch. Install `.[gpu]` into the venv to see it with Triton on a GPU.
 demo: $(VENV)/.base
@@ -11,6 +11,14 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses 2
+
+# With each dependency at the lower bound that pyproject.toml gives it. The `gpu` extra stays pinned.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv-lowest/bounds.txt
+	.venv-lowest/bin/python -m pip install --quiet --constraint constraints-dev.txt \
+		--constraint .venv-lowest/bounds.txt --editable '.[gpu,dev]'
+	.venv-lowest/bin/python -m pytest --numprocesses 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
