@@ -3,6 +3,7 @@
 import logging
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -215,3 +216,22 @@ def test_a_damaged_file_is_not_copied(repo):
     file.write_bytes(b"")
     assert file.name in repo.zlgate("history", "copy", "from", "to", expect=1).stderr
     assert not (repo.root / "to").exists()
+
+
+def test_a_branch_on_a_real_server_is_written_and_read_with_the_jobs_token(
+    repo, gitea, monkeypatch
+):
+    gitea.call("POST", "/user/repos", name="runs", private=True)
+    repo.git("remote", "add", "origin", f"{gitea.url}/gate/runs.git")
+    assert "git fetch failed" in repo.zlgate("history", "list", "--history", "git:runs").stderr
+    monkeypatch.setenv("GITHUB_SERVER_URL", gitea.url)
+    monkeypatch.setenv("GITHUB_TOKEN", gitea.token)
+    long_history(repo, "git:runs")
+    shutil.rmtree(repo.root / ".zlgate")
+    job = {"GITHUB_SERVER_URL": gitea.url, "GITHUB_TOKEN": gitea.token}
+    repo.zlgate("compare", "--history", "git:runs", env=job, expect=0)
+    listing = "--git-dir=.zlgate/mirror.git", "cat-file", "--batch-all-objects", "--batch-check"
+    assert repo.git(*listing).count(" blob ") == 31
+    History.at("git:runs", repo.root).add(run(commit="c"))
+    assert len(History.at("git:runs", repo.root).all_entries()) == 82
+    assert gitea.token not in (repo.root / ".zlgate/mirror.git/config").read_text()

@@ -72,6 +72,11 @@ def test_a_commits_figure_is_the_median_of_its_runs_that_were_measured_like_the_
     assert found.last_rows.tolist() == [1, 1, 0]
 
 
+def test_a_case_that_fails_now_keeps_its_past():
+    found = timeline(run(case("a", 9.0, unit="bytes/s")), run(case("a", state="error")))
+    assert (found.values[0, 0], found.cases[0].unit, found.cases[0].failed) == (9, "bytes/s", True)
+
+
 def test_noise_alone_has_few_steps_and_planted_ones_are_placed():
     rng = np.random.default_rng(0)
     logs = worlds.without_steps(200, 100, rng)

@@ -36,7 +36,6 @@ def scaffold(root: Path) -> Iterator[str]:
     repository = Repository.around(root)
     if existing := conf_file(root):
         suite = root / load_conf(existing).benchmark_dir
-        yield f"kept     {existing.name}"
     else:
         suites = [root / name for name in _SUITE_NAMES]
         suite = next((each for each in suites if _has_benchmarks(each)), None) or next(

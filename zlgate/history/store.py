@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -55,8 +54,9 @@ class Entry:
     tag: str | None
 
     @property
-    def recorded(self) -> datetime:
-        return datetime.strptime(self.time[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+    def recorded_at(self) -> str:
+        """In ISO 8601, to the second."""
+        return "{}{}-{}-{}T{}:{}:{}+00:00".format(*re.findall("..", self.time))
 
     @classmethod
     def among(cls, paths: Sequence[str]) -> list[Self]:

@@ -48,11 +48,11 @@ def copy(source: History, target: History, entries: Iterable[Entry]) -> list[str
 
 
 def prunable(history: History, before: datetime, repository: Repository | None) -> list[Entry]:
-    """The old runs that can never be a baseline.
+    """The runs from before that time, in UTC, that can never be a baseline.
 
     Those are what a pull request's job or a confirmation stored, runs of uncommitted edits, and
     runs of commits that `repository` shows to be abandoned, as after a squash or a force-push.
     """
-    old = [entry for entry in history.all_entries() if entry.recorded < before]
+    old = [entry for entry in history.all_entries() if entry.recorded_at < before.isoformat()]
     abandoned = repository.abandoned([entry.commit for entry in old]) if repository else set()
     return [entry for entry in old if entry.kind in _OF_CHANGES or entry.commit in abandoned]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -135,6 +135,7 @@ class _Suite:
         self.cases: list[Case] = []
         self.ages: list[int] = []
         self._columns: dict[str, int] = {}
+        self._measured: set[int] = set()
         self._methods: dict[object, int] = {}
 
     def figures(self, run: Run, age: int) -> tuple[Ints, Floats]:
@@ -144,6 +145,10 @@ class _Suite:
                 self.cases.append(run.cases[row])
                 self.ages.append(age)
         columns = [self._columns[case_id] for case_id in run.index]
+        for row in np.flatnonzero(~np.isnan(run.figures[0])).tolist():
+            if (column := columns[row]) not in self._measured:  # a failure may not know its unit
+                self._measured.add(column)
+                self.cases[column] = replace(self.cases[column], unit=run.methods[row][0])
         codes = [
             self._methods.setdefault(method, len(self._methods))
             if method[0] == self.cases[column].unit

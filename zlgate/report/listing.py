@@ -16,7 +16,7 @@ def describe(entry: Entry, run: Run | None) -> dict[str, Any]:
     """`run` is None for a damaged file, of which only its name tells."""
     return {
         "path": entry.path,
-        "recorded_at": entry.recorded.isoformat(),
+        "recorded_at": entry.recorded_at,
         "commit": entry.commit,
         "kind": entry.kind,
         "damaged": run is None,

@@ -123,8 +123,10 @@ class Site:
             for step in course.steps:
                 steps[step.column].append(step)
             for column, case in enumerate(course.timeline.cases):
-                op = ops.setdefault(case.op, _Op(case.op))
-                op.cases.setdefault(case.id, {})[runner] = _Row(course, column, steps[column])
+                row = _Row(course, column, steps[column])
+                if row.is_current or not case.stands_for_module:
+                    op = ops.setdefault(case.op, _Op(case.op))
+                    op.cases.setdefault(case.id, {})[runner] = row
         for op in ops.values():
             op.links = {c: f"{op.page(n // self._a_page)}#c{n}" for n, c in enumerate(op.cases)}
         return dict(sorted(ops.items()))
