@@ -69,8 +69,8 @@ def cpp_project(repo):
         add_library(kernels kernels.cc)
         add_subdirectory(perf)
     """
-    perf = "add_executable(speed speed.cc)\n"
-    perf += "target_link_libraries(speed PRIVATE kernels benchmark::benchmark_main)"
+    perf = "add_executable(${PROJECT_NAME}_speed speed.cc)\n"
+    perf += "target_link_libraries(${PROJECT_NAME}_speed kernels benchmark::benchmark_main)"
     # Manual times, so that the test is not at the mercy of the clock.
     source = """
         #include <benchmark/benchmark.h>

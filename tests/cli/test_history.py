@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from evaluation import histories
+from evaluation.scratch import Scratch
 from tests.made import case, one_line_error, run
 from zlgate.history import parquet
 from zlgate.history.location import state_folder
@@ -150,7 +151,46 @@ def test_prune_trusts_no_shallow_clone_and_touches_no_later_format(repo, monkeyp
     repo.commit("Newer")
     (repo.root / ".git" / "shallow").write_text(f"{repo.git('rev-parse', 'HEAD')}\n")
     repo.zlgate("history", "prune", "--yes", expect=0)
+    (repo.root / ".git" / "shallow").unlink()
     monkeypatch.setattr(parquet, "FORMAT_VERSION", 2)
     later = record(repo, older, days_ago=99, kind="dirty", tag="a")
     one_line_error(repo.zlgate("history", "prune", "--yes"), "has history format 2")
     assert (file.exists(), later.exists()) == (True, True)
+
+
+def test_a_gain_in_a_releases_last_commit_is_not_lost_in_silence(repo):
+    for seconds in [2.0] * 8 + [1.0]:
+        record(repo, repo.commit(), seconds)
+    repo.git("tag", "v1")
+    record(repo, repo.commit(), 2.0)
+    assert "than at the tag itself" in repo.json("compare", "--base", "v1", expect=3)["gaps"][0]
+    record(repo, repo.commit(), 1.0)
+    repo.zlgate("compare", "--base", "v1", expect=0)
+
+
+def test_prune_keeps_a_branch_that_only_origin_has(repo, tmp_path):
+    def fetch_and_prune(*branches):
+        for branch in branches:
+            clone.git("fetch", "origin", branch)
+        return clone.zlgate("history", "prune", "--yes", "--history", history, expect=0).stderr
+
+    repo.branch("release")
+    file, history = record(repo, repo.commit("Fix"), days_ago=99), repo.root / ".zlgate/history"
+    repo.git("clone", "--single-branch", "--branch=main", repo.root.as_uri(), str(tmp_path / "c"))
+    clone = Scratch(tmp_path / "c")
+    assert "Nothing" in fetch_and_prune("release")
+    repo.commit("Later")
+    assert "full, fetched clone" in fetch_and_prune()
+    assert file.exists()
+    repo.git("switch", "main")
+    repo.git("branch", "--delete", "--force", "release")
+    assert "Removed 1 run" in fetch_and_prune()
+
+
+def test_an_import_that_hides_an_earlier_ones_cases_says_so_in_the_verdict(repo):
+    repo.write({"a.csv": "case,seconds\na,1", "b.csv": "case,seconds\nb,1"})
+    for _ in range(2):
+        repo.commit()
+        for file in ("a.csv", "b.csv"):
+            repo.zlgate("import", file, expect=0)
+    assert "had `a`, and the newest" in repo.json("compare", expect=0)["warnings"][0]

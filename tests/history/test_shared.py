@@ -149,6 +149,11 @@ def test_a_refused_push_is_reported_not_retried(repo, origin):
     assert (origin.root / "tries").read_text() == "x\n"
 
 
+def test_a_name_that_no_branch_can_take_is_reported_not_retried(repo, origin):
+    with pytest.raises(zlgate.ZlgateError, match="cannot create"):
+        History.at("git:main/runs", repo.root).add(run(commit="c"))
+
+
 def test_a_missing_bucket_is_no_empty_history(bucket):
     with pytest.raises(zlgate.ZlgateError, match="cannot list"):
         History.at("s3://absent/prefix").shelves()

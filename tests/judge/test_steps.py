@@ -126,3 +126,9 @@ def test_a_failing_row_has_a_sparkline():
     verdict = zlgate.compare(run(case("op[n=1]", 1.35), case("op[n=2]", 1.0)), baseline)
     assert [each["trend"] for each in verdict.to_dict()["cases"]] == [[1, 1.05, 1, 1, 1.35], None]
     assert "| ▁▂▁▁█ |" in zlgate.render(verdict, "markdown")
+
+
+def test_a_creep_is_not_blamed_on_single_commits():
+    runs = (run(case("a", 1.01**number)) for number in range(40))
+    causes = [step.cause for step in course_of(timeline(*runs), zlgate.Policy()).steps]
+    assert set(causes) == {"part of a drift"}

@@ -269,6 +269,16 @@ def test_the_working_tree_cannot_shadow_the_commit(project):
     assert (dirty["dirty"], dirty["cases"][0]["value"]) == (True, 100)
 
 
+@pytest.mark.parametrize("folder", ["python", "lib/py"])
+def test_a_package_in_another_folder_comes_from_the_commit(project, folder):
+    repo = project({f"{folder}/lib.py": "COST = 4", "bench/costs.py": COSTED["bench/costs.py"]})
+    repo.write({f"{folder}/lib.py": "COST = 6"})
+    editable = {} if folder == "python" else {"PYTHONPATH": str(repo.root / folder)}
+    repo.asv("run", env=editable, expect=0)
+    assert repo.json("show", "HEAD")["cases"][0]["value"] == 4
+    assert repo.json("run", env=editable, expect=0)["cases"][0]["value"] == 6
+
+
 BUILD = """
     import pathlib, sys, zipfile
     pathlib.Path("generated.c").touch()

@@ -26,6 +26,9 @@ def a_run(number):
     odd = [case(f"odd[n={n}]", value, unit="unit") for n, value in enumerate((0, -2, 1e300, 1e-99))]
     gone = [case("odd[n=gone]", 1.0)] * (number < 5)
     broken = case("odd[n=broken]", state="error", message=HOSTILE)
+    odd += [case("odd[n=absurd]", 1e-300, reference=1e300, bytes=1.0, flops=1e308)]
+    odd += [case("odd[n=huge]", 1e-3, reference=1e200, bytes=1.0, flops=1e300)]
+    odd += [case("flaky", 1.0)] * (number != 7)
     many = [case(f"many[n={n}]", 1.0) for n in range(25)]
     cases = *sized, Measurement(hostile, [[slower]]), *odd, *gone, broken, *many
     return run(*cases, harness="zlgate", conditions={"driver": HOSTILE if number >= 20 else "1"})
@@ -69,7 +72,7 @@ def page(chromium, drawn):
 def test_the_overview_leads_with_the_largest_steps(page, drawn):
     row = page.locator("tr", has_text="softmax[cols=256,dtype=float16]").first
     assert re.search(r"25\.0% slower\s+20\.0 → 25\.0 µs", row.inner_text())
-    assert "2 FAILED" in page.locator("tr", has_text="odd").inner_text()
+    assert "1 FAILED" in page.locator("tr", has_text="odd").inner_text()
     links = page.locator("main a").evaluate_all("all => all.map(a => a.href)")
     assert f"https://example.invalid/owner/kernels/commit/{drawn[1][12]}" in links
 
@@ -92,6 +95,11 @@ def test_an_op_has_each_chart_on_each_runner_with_its_marks_linked(page, drawn):
     page.mouse.move(step["x"] + 3, step["y"] + step["height"] / 2)
     assert page.inner_text("#hover").startswith(drawn[1][12][:7])
     assert "one of 3 commits" in page.text_content("#c0")
+
+
+def test_a_run_without_a_figure_is_marked(page, drawn):
+    page.get_by_role("link", name="flaky", exact=True).click()
+    assert page.locator(".hole").get_attribute("href").endswith(drawn[1][7])
 
 
 def test_names_stay_text_on_every_page_and_every_local_link_leads_somewhere(page, drawn):

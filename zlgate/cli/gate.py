@@ -13,7 +13,7 @@ from zlgate.github.event import Event
 from zlgate.history.baseline import Baseline, choose_baseline, head_runs
 from zlgate.history.confirmations import Confirmations
 from zlgate.history.store import pull_request_tag, shelf_of
-from zlgate.judge.comparison import NO_BASELINE, judge
+from zlgate.judge.comparison import NO_BASELINE, hold_to_last_commit, judge
 from zlgate.judge.merging import merge
 from zlgate.judge.policy import read_trailers
 from zlgate.model.errors import ZlgateError
@@ -43,13 +43,13 @@ class Gate:
         event = Event.of_this_job()
         if event.base_ref and base_ref in (None, event.base_ref, f"origin/{event.base_ref}"):
             self.base_ref, base = event.base_ref, event.base_commit(repository, self.head)
-            pinned = False
+            self._pinned = False
         else:
             self.base_ref = base_ref or workspace.main_branch()
-            base, pinned = repository.commit(self.base_ref), repository.is_tag(self.base_ref)
+            base, self._pinned = repository.commit(self.base_ref), repository.is_tag(self.base_ref)
         # A tag stands for itself, even on a release branch. Its settings are out of date, though.
-        self.fork = base if pinned else repository.merge_base(base, self.head)
-        if pinned and event.base_ref:
+        self.fork = base if self._pinned else repository.merge_base(base, self.head)
+        if self._pinned and event.base_ref:
             base = event.base_commit(repository, self.head)
         self.edits = None if head_ref else repository.edits()
         self._edited = self.edits is not None and repository.modified()
@@ -191,15 +191,18 @@ class Gate:
                 warnings += [*rounds.warnings, *live.disturbances, *live.obstacles]
         else:
             verdict = decide(None)
+        if self._pinned and baseline.runs:
+            hold_to_last_commit(verdict, head, baseline.runs, self.settings, only)
 
         comparison = verdict.comparisons[0]
         comparison.base_ref, comparison.commits_behind = self.base_ref, baseline.commits_behind
         comparison.base = str(baseline.runs[-1].origin.commit) if baseline.runs else self.fork
         if baseline.commits_behind and not self._on_base_branch(origin):
+            fork = "tag's commit" if self._pinned else "merge base"
             warnings.append(
-                f"The merge base `{self.fork:.7}` has no run, so the baseline ends "
+                f"The {fork} `{self.fork:.7}` has no run, so the baseline ends "
                 f"{count(baseline.commits_behind, 'commit')} earlier, and what `{self.base_ref}` "
-                "did in between shows as this change's. `--measure` measures the merge base."
+                f"did in between shows as this change's. `--measure` measures the {fork}."
             )
         for texts in (verdict.gaps, verdict.warnings):
             texts[:] = [self._no_baseline(origin) if t == NO_BASELINE else t for t in texts]

@@ -17,12 +17,14 @@ from zlgate.cli.workspace import Workspace
 from zlgate.history.location import scratch_folder
 from zlgate.measure.project import check_out
 from zlgate.model.case import Measurement, as_stored
-from zlgate.model.errors import ZlgateError
+from zlgate.model.errors import ZlgateError, in_words
 from zlgate.model.origin import DEFAULT_RUNNER, Origin
 from zlgate.model.progress import counted
 from zlgate.model.run import Run
 from zlgate.readers.names import bracketed, slashed
 from zlgate.readers.pairing import paired
+
+_CHECK = "Check [harness] in the settings"
 
 
 class _NoResults(ZlgateError):
@@ -107,7 +109,7 @@ def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | 
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise ZlgateError(f"cannot start the harness's `{command[0]}`: {error}") from error
+            raise ZlgateError(f"cannot start {in_words(error)}. {_CHECK}") from error
         try:
             code = process.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -135,7 +137,7 @@ def side_of(
         for step in harness.build:
             say(f"Building {(commit or 'the tree'):.8}: {' '.join(step)}")
             if failure := _call(step, folder, harness.timeout_seconds, Path(scratch, "log")):
-                raise ZlgateError(f"cannot build {(commit or 'the tree'):.8}: {failure}")
+                raise ZlgateError(f"cannot build {(commit or 'the tree'):.8}: {failure}. {_CHECK}")
         yield _Side(harness, folder, device)
 
 

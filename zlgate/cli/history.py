@@ -149,7 +149,7 @@ def prune(days: int, yes: bool, history: str | None) -> None:
     with suppress(ZlgateError):
         repository = workspace.repository
     store = workspace.history
-    old = upkeep.prunable(store, datetime.now(UTC) - timedelta(days), repository)
+    old = upkeep.prunable(store, datetime.now(UTC) - timedelta(days), repository, say)
     runs = [listing.describe(entry, _load(store, entry)) for entry in _reading(store, old)]
     print_text(listing.as_text(runs))
     if old and yes:

@@ -10,6 +10,7 @@ from typing import Any
 from zlgate._files import read
 from zlgate.cli.output import say
 from zlgate.cli.workspace import Workspace
+from zlgate.history.baseline import latest_runs
 from zlgate.history.store import shelf_of
 from zlgate.model.case import NO_UNIT
 from zlgate.model.errors import ZlgateError
@@ -57,7 +58,12 @@ def as_one_run(
         if len(runs) == 1
         else Run.of(origin, (m for run in runs for m in run.measurements()))
     )
-    earlier = workspace.history.entries(shelf_of(origin.runner), str(origin.commit))
+    if dropped := _hidden_by(joined, origin, workspace):
+        warning = (
+            f"An earlier import at this commit had {some(dropped)}, and the newest alone counts. "
+            "Import a commit's files in one call."
+        )
+        origin = replace(origin, warnings=(*origin.warnings, warning))
     workspace.store(joined, origin)
     failed = sum(state in ("error", "wrong") for state in joined.column("state"))
     say(
@@ -66,8 +72,16 @@ def as_one_run(
     )
     for warning in origin.warnings:
         say(f"warning: {warning}")
-    if earlier:
-        say("That commit had a run already. The newest says which cases it has.")
+
+
+def _hidden_by(run: Run, origin: Origin, workspace: Workspace) -> list[str]:
+    """The cases of the commit's earlier run that this one lacks, and would hide."""
+    try:
+        earlier = latest_runs(workspace.history, shelf_of(origin.runner), str(origin.commit), None)
+    except ZlgateError:  # a damaged run is just what a new import mends
+        return []
+    ids = dict.fromkeys(case_id for each in earlier for case_id in each.index)
+    return [each for each in ids if each not in run.index] if origin.selection.whole else []
 
 
 def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:

@@ -56,6 +56,8 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
         branch = workspace.main_branch()
     except ZlgateError:
         branch = repository.git("branch", "--show-current").strip() or "main"
+    if adopt and not conf_file(root):
+        say(f"There is no asv.conf.json in {root} to adopt, so this is a new set-up.")
     by_harness = not conf_file(root) and settings.load(root, None).harness is not None
     guess = None if by_harness or conf_file(root) else scaffold.google_benchmark_settings(root)
     by_harness |= guess is not None

@@ -21,8 +21,9 @@ _SUITE_NAMES = ("bench", "benchmarks", "asv_bench")
 _BENCHMARK = re.compile(r"def (time|track|peakmem|mem|timeraw)_|zlgate")
 _COMPILED = re.compile(r"ext_modules|scikit_build|skbuild|mesonpy|maturin")
 _LINKS_BENCHMARK = re.compile(
-    r"target_link_libraries\s*\(\s*([\w.-]+)\s[^)]*(?<![\w.-])benchmark(_main)?[\s)]", re.IGNORECASE
+    r"target_link_libraries\s*\(\s*([^\s)]+)\s[^)]*(?<![\w.-])benchmark(_main)?[\s)]", re.IGNORECASE
 )
+_PROJECT = re.compile(r"(?im)^\s*project\s*\(\s*([\w.-]+)")
 TRITON_IMPORT = r"^\s*(import|from) .*\btriton\b"
 _BUILD = "python -m pip wheel --no-deps --no-build-isolation -w {build_cache_dir} {build_dir}"
 
@@ -60,8 +61,11 @@ def google_benchmark_settings(root: Path) -> str | None:
     for name in repository.git("ls-files", "-z", "--", "*CMakeLists.txt").split("\0")[:-1]:
         file = repository.root / name
         if file.is_relative_to(root) and (linked := _LINKS_BENCHMARK.search(_text(file))):
-            program = Path(".zlgate", "build", file.parent.relative_to(root), linked[1])
-            template = starter("harness.toml").replace("__TARGET__", linked[1])
+            project = _PROJECT.search(_text(file) + _text(root / "CMakeLists.txt"))
+            target = linked[1].replace("${PROJECT_NAME}", project[1] if project else "?")
+            target = target if re.fullmatch(r"[\w.-]+", target) else "NAME_THE_TARGET"
+            program = Path(".zlgate", "build", file.parent.relative_to(root), target)
+            template = starter("harness.toml").replace("__TARGET__", target)
             return template.replace("__PROGRAM__", json.dumps(str(program), ensure_ascii=False))
     return None
 

@@ -100,7 +100,8 @@ class Workspace:
             )
         timelines = read_timelines(self.history, commits, self.runner_name, say)
         if not timelines:
-            say(f"There is no run of {branch} in {self.history}. {self._how_to_measure}")
+            runner = f" on the runner `{self.runner_name}`" * bool(self.runner_name)
+            say(f"There is no run of {branch}{runner} in {self.history}. {self._how_to_measure}")
         with if_slow("Finding steps", say):
             return [course_of(timeline, policy) for timeline in timelines]
 

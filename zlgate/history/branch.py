@@ -17,8 +17,9 @@ from zlgate.model.units import count
 _SIGNPOST = "ZLGATE_HISTORY"
 _SIGNPOST_TEXT = b"This branch holds zlgate's benchmark history, one Parquet file a run.\n"
 _LOST_RACE = re.compile(
-    r"fetch first|non-fast-forward|cannot lock ref"
-    r"|failed to update ref|incorrect old value|already exists"
+    r"(?s)\A(?!.*cannot create)"  # as when the name is a folder of other branches
+    r".*(fetch first|non-fast-forward|cannot lock ref"
+    r"|failed to update ref|incorrect old value|already exists)"
 )
 _PATIENCE_SECONDS = 300
 _AUTHOR = {

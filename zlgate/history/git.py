@@ -158,13 +158,24 @@ class Repository:
         name = self._try("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)
         return (name or "").startswith("refs/tags/")
 
-    def abandoned(self, commits: Sequence[str]) -> set[str]:
-        """Those of them that this clone has, though no branch, tag or checkout leads to them."""
-        if self.shallow:  # where any commit may be an ancestor
-            return set()
+    def abandoned(self, commits: Sequence[str], but_branch: str) -> set[str] | None:
+        """Those that this clone has, though no branch, tag or checkout leads to them.
+
+        None if it cannot tell: it is shallow, or lacks a branch or tag of `origin`'s.
+        """
+        tips = []
+        if "origin" in self.git("remote").split():
+            listing = self.plumbing("ls-remote", "--heads", "--tags", "origin")
+            if listing.returncode:
+                return None
+            refs = (line.split() for line in os.fsdecode(listing.stdout).splitlines())
+            tips = [sha for sha, name in refs if name != f"refs/heads/{but_branch}"]
+        known = self.plumbing("cat-file", "--batch-check", data="\n".join(tips).encode()).stdout
+        if self.shallow or b" missing" in known:
+            return None
+        asked = "\n".join([*commits, *(f"^{tip}" for tip in tips)]).encode()
         ask = "rev-list", "--ignore-missing", "--stdin", "--not", "--all"
-        unreachable = self.plumbing(*ask, data="\n".join(commits).encode()).stdout.decode()
-        return set(commits).intersection(unreachable.split())
+        return set(commits).intersection(self.plumbing(*ask, data=asked).stdout.decode().split())
 
     def messages(self, base: str, head: str) -> str:
         """The messages of the commits that `head` adds to `base`, oldest first."""

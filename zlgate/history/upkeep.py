@@ -7,6 +7,7 @@ from zlgate.history import parquet
 from zlgate.history.git import Repository
 from zlgate.history.parquet import DamagedFile
 from zlgate.history.store import BATCH, Entry, History, path_of
+from zlgate.model.progress import Say
 
 _OF_CHANGES = ("pull-request", "dirty", "confirm-base", "confirm-head")
 
@@ -47,12 +48,21 @@ def copy(source: History, target: History, entries: Iterable[Entry]) -> list[str
     return damaged
 
 
-def prunable(history: History, before: datetime, repository: Repository | None) -> list[Entry]:
+def prunable(
+    history: History, before: datetime, repository: Repository | None, say: Say
+) -> list[Entry]:
     """The runs from before that time, in UTC, that can never be a baseline.
 
     Those are what a pull request's job or a confirmation stored, runs of uncommitted edits, and
     runs of commits that `repository` shows to be abandoned, as after a squash or a force-push.
     """
     old = [entry for entry in history.all_entries() if entry.recorded_at < before.isoformat()]
-    abandoned = repository.abandoned([entry.commit for entry in old]) if repository else set()
-    return [entry for entry in old if entry.kind in _OF_CHANGES or entry.commit in abandoned]
+    own_branch = str(history).removeprefix("git:")
+    abandoned = repository and repository.abandoned([entry.commit for entry in old], own_branch)
+    if abandoned is None:
+        say(
+            "Every commit's runs are kept: telling which are abandoned takes a full, fetched clone."
+        )
+    return [
+        entry for entry in old if entry.kind in _OF_CHANGES or entry.commit in (abandoned or ())
+    ]

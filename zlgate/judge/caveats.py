@@ -1,12 +1,12 @@
 """What a verdict has to say beside its cases: the evidence that it lacks, and warnings."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from zlgate.judge.case_verdict import lost_reference
+from zlgate.judge.case_verdict import Sides, lost_reference
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy, Policy, names
-from zlgate.model.case import INTERPRETER, Case
+from zlgate.model.case import INTERPRETER, SECONDS, Case
 from zlgate.model.metrics import INTERPRETED, OVER_PEAK
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
@@ -72,6 +72,25 @@ def of_coverage(
     for glob in policy.accept:
         if not any(names(glob, case) for case in cases):
             yield f"The accepted glob `{glob}` matches no case."
+
+
+def of_mended(
+    baseline: Sequence[Run], all_sides: list[Sides], limits: list[CasePolicy]
+) -> Iterator[str]:
+    """A case that the base fails or skips counts as new, whatever it took before that."""
+    slower = []
+    for sides, limit in zip(all_sides, limits, strict=True):
+        if sides.base and sides.base.state != "ok" and sides.case.unit == SECONDS:
+            case, rows = sides.case, ((run, run.index.get(sides.case.id, -1)) for run in baseline)
+            past = [
+                run.figures[0, row]
+                for run, row in rows
+                if run.figures[0, row] > 0 and run.methods[row] == case.method
+            ]
+            allowed = 1 + limit.unconfirmed_tolerance_percent / 100
+            slower += [case.id] * bool(past and sides.head_figures[0] > allowed * max(past))
+    if slower:
+        yield f"Not run on the base, and slower now than in every run before that: {some(slower)}."
 
 
 def of_drift(verdicts: list[CaseVerdict], runs: int) -> Iterator[str]:

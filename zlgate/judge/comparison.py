@@ -16,6 +16,7 @@ from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import MEASURED_PEAK
 from zlgate.model.run import BASELINE_RUNS, Run, coverage, overlay
 from zlgate.model.selection import Selection
+from zlgate.model.units import some
 from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict, mean_ratio
 
 NO_BASELINE = "There is no baseline to compare with."
@@ -91,6 +92,7 @@ def judge(
         *head.origin.warnings,
         *circumstances.warnings(),
         *caveats.of_coverage(base, head, policy, cases, only),
+        *caveats.of_mended(baseline[-BASELINE_RUNS:], all_sides, limits),
         *caveats.of_drift(verdicts, len(baseline)),
         *caveats.of_cases(verdicts, moved, measured_peak),
     ]
@@ -112,6 +114,24 @@ def judge(
     )
     comparison.suite_ratio, comparison.op_ratios = mean_ratio(verdicts), op_ratios(verdicts)
     return Verdict(outcome, verdicts, warnings, gaps, [comparison])
+
+
+def hold_to_last_commit(
+    verdict: Verdict, head: Run, baseline: Sequence[Run], policy: Policy, only: Selection
+) -> None:
+    """For a release. Unconfirmed, a case passes if any recent baseline run was as slow, since one
+    fast run may be luck. That is no proof that the release's own level has held."""
+    own = [run for run in baseline if run.origin.commit == baseline[-1].origin.commit]
+    settled = {case.id for case in verdict.cases if case.confirmed or case.status == "FAILED"}
+    strict = judge(head, own, policy, None, only).cases
+    if ids := [
+        c.id for c in strict if c.blocks and c.change == "regressed" and c.id not in settled
+    ]:
+        verdict.gaps.append(
+            f"Far slower than at the tag itself, though not than before it: {some(ids)}. "
+            "Compare on the runner, where that can be confirmed."
+        )
+        verdict.outcome = "inconclusive" if verdict.outcome == "pass" else verdict.outcome
 
 
 def _expected(baseline: Sequence[Run]) -> Run | None:

@@ -90,8 +90,19 @@ def _cause(
     parts = [f"environment changed: {spell_changes(changes)}"] * bool(changes)
     if timeline.methods[last, column] != timeline.methods[first, column]:
         parts.append("the timer or cache mode changed")
+    if all(
+        _slope(timeline.values[each.rows, column]) / (new.level - old.level) > 0.25
+        for each in (old, new)
+    ):
+        parts.append("part of a drift")
     before, after = (np.median(timeline.references[rows, column]) for rows in (old.rows, new.rows))
     positive = all(level > 0 for level in (before, after, old.level, new.level))
     if positive and 0.5 < math.log(after / before) / math.log(new.level / old.level) < 2:
         parts.append("the reference moved too")
     return "; ".join(parts) or None
+
+
+def _slope(values: Floats) -> float:
+    """From the first half's median to the second's."""
+    half = len(values) // 2
+    return float(np.median(values[-half:]) - np.median(values[:half])) if half else 0.0

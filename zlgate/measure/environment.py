@@ -45,7 +45,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         if any(self._packages.glob("*.dist-info")):
             return (str(self._packages),)
         root = Path(self._build_root, self._repo_subdir)
-        return str(root / "src"), str(root)
+        return str(root / "src"), str(root), str(root / "python")
 
     def _setup(self) -> None:
         venv.create(self._path, symlinks=True)
@@ -113,4 +113,15 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         if extra_path := os.environ.get("ASV_PYTHONPATH"):
             variables["PYTHONPATH"] = extra_path
         python = f"{self._path}/bin/python"
-        return Installation(python, variables, suite, self._project_paths(), working_tree)
+        paths = self._project_paths()
+        if working_tree and str(self._packages) not in paths:
+            paths += self._twins(working_tree)
+        return Installation(python, variables, suite, paths, working_tree)
+
+    def _twins(self, working_tree: Path) -> tuple[str, ...]:
+        """The checkout's copies of the folders that an editable install or PYTHONPATH adds."""
+        added = (Path(folder).resolve() for folder in sys.path[not sys.flags.safe_path :])
+        inside = (
+            each.relative_to(working_tree) for each in added if each.is_relative_to(working_tree)
+        )
+        return tuple(str(twin) for each in inside if (twin := self.checkout / each).is_dir())

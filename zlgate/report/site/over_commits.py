@@ -43,7 +43,9 @@ def commit_scale(commits: list[Commit], first: int) -> Scale:
 
 def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> Iterator[Figure]:
     timeline = course.timeline
-    series = [each for each in _series(course, column) if np.isfinite(each[2]).any()]
+    with np.errstate(over="ignore"):
+        series = [each for each in _series(course, column) if np.isfinite(each[2]).any()]
+    holes = list(_holes(course, column, axis))
     for number, (name, unit, values) in enumerate(series):
         rows = np.flatnonzero(np.isfinite(values))
         size, symbol = prefixed(unit, float(np.abs(values[rows]).max()))
@@ -52,7 +54,7 @@ def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> It
         ends = [*np.quantile(values[rows], [0.01, 0.99]), *(y for box in boxes for _, y in box)]
         ends += values[rows[-3:]].tolist()  # too new to be a level, but no outlier to hide
         points = _thinned(timeline.positions[rows], values[rows])
-        marks = [*_changes(course, axis), *(_step(s, values, number, axis) for s in steps)]
+        marks = [*holes, *_changes(course, axis), *(_step(s, values, number, axis) for s in steps)]
         layers = [(Band(boxes), []), (Line("currentColor", 1), points)]
         layers += [(Dots("currentColor", 2), points)] * (len(points) <= _MOST_DOTS)
         caption = f"{name}, {symbol}" if symbol else name
@@ -114,6 +116,18 @@ def _changes(course: Course, axis: Commits) -> Iterator[Mark]:
         commit = timeline.commit(row)
         title = f"{commit.sha:.7}: {text}"
         yield Mark(int(timeline.positions[row]), "◆", "environment", title, axis.link(commit))
+
+
+def _holes(course: Course, column: int, axis: Commits) -> Iterator[Mark]:
+    """The line goes straight through these, as if all were well."""
+    timeline = course.timeline
+    absent = np.isnan(timeline.values[: timeline.last_rows[column] + 1, column])
+    rows = np.flatnonzero(absent & np.maximum.accumulate(~absent)).tolist()
+    case = timeline.cases[column]
+    for row in [row for row in rows if timeline.origins[row].selection.takes(case)][-_MOST_MARKS:]:
+        commit = timeline.commit(row)
+        title = f"{commit.sha:.7}: it failed, was skipped or was absent"
+        yield Mark(int(timeline.positions[row]), "×", "hole", title, axis.link(commit))
 
 
 def _step(step: Step, values: Floats, chart_number: int, axis: Commits) -> Mark:

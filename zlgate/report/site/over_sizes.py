@@ -41,8 +41,13 @@ def figures(runners: dict[str, Latest]) -> list[list[tuple[str, Figure]]]:
     return [[each for row in found for each in row]] if len(runners) == 1 else found
 
 
+def _drawable(*values: float | None) -> bool:
+    """A file may claim figures that no axis has room for."""
+    return all(value and 1e-12 < value < 1e12 for value in values)
+
+
 def _speedup(latest: Latest) -> Iterator[Figure]:
-    latest = [each for each in latest if each[1].speedup]
+    latest = [each for each in latest if _drawable(each[1].speedup)]
     cases = [case for case, _, _ in latest]
     if (name := _size_parameter(cases)) is None:
         return
@@ -90,13 +95,14 @@ def _roofline(latest: Latest) -> Iterator[Figure]:
     marks = [
         Mark(case.flops / case.bytes, "●", "case", case.id, link, metrics.tflops)
         for case, metrics, link in latest
-        if case.flops and case.bytes and metrics.tflops
+        if case.flops and case.bytes and _drawable(metrics.tflops, case.flops / case.bytes)
     ]
     if not marks:
         return
     low, high = min(mark.x for mark in marks) / 2, max(mark.x for mark in marks) * 2
     heights = [mark.y or 1 for mark in marks]
-    peak = max((case.peak_bytes_per_second or 0) for case, _, _ in latest) / 1e12
+    peaks = (case.peak_bytes_per_second for case, _, _ in latest)
+    peak = max((each for each in peaks if each and _drawable(each / 1e12)), default=0) / 1e12
     top = 2 * max(*heights, peak * low)
     x, y = Scale.logarithmic(low, high, 10), Scale.logarithmic(min(heights) / 2, top, 10)
     layers: list[tuple[Any, list[Point]]] = [(Marks(marks), [])]

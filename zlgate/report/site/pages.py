@@ -75,8 +75,8 @@ class _Op:
 
     @property
     def failed(self) -> int:
-        rows = (row for on_runners in self.cases.values() for row in on_runners.values())
-        return sum(row.case.failed and row.is_current for row in rows)
+        by_case = (rows.values() for rows in self.cases.values())
+        return sum(any(row.case.failed and row.is_current for row in rows) for rows in by_case)
 
     def summary(self, runner: str) -> Metrics:
         all_metrics = [row.metrics for row in self.on(runner)]
