@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from evaluation.scratch import Scratch
 from tests.made import by_id
 
 SUITE = """
@@ -127,3 +128,19 @@ def test_imported_suspects_reach_the_command_as_arguments_and_no_shell(
             repo.branch("feature")
             repo.write({"cost": cost})
     assert by_id(repo.json("compare", expect=int(change != "unchanged")))[name]["change"] == change
+
+
+def test_a_harness_in_a_monorepos_folder_serves_run_doctor_and_the_gate(repo):
+    command = json.dumps(["sh", "-c", "echo case,seconds; echo a,$(cat cost)"])
+    repo.write({"ops/cost": "1", "ops/zlgate.toml": f"harness.command = {command}"})
+    inside = Scratch(repo.root / "ops")
+    inside.zlgate("init", expect=0)
+    repo.commit()
+    assert inside.json("run", "--rounds", 3, expect=0)["cases"][0]["rounds"] == 3
+    assert "1 run of main" in inside.zlgate("doctor", expect=0).stdout
+    assert "need an asv suite" in inside.zlgate("run", "--bench", "a", expect=2).stderr
+    repo.branch("feature")
+    repo.write({"ops/cost": "1.05"})
+    repo.commit()
+    assert inside.json("compare", "--measure", expect=1)["cases"][0]["confirmed"]
+    assert not (inside.root / "asv.conf.json").exists()

@@ -8,7 +8,8 @@ from evaluation import steps as evaluation
 from evaluation import worlds
 from tests.made import by_id, case, run
 from zlgate.judge.steps import course_of
-from zlgate.model.timeline import Commit, Timeline
+from zlgate.model.origin import Commit
+from zlgate.model.timeline import Timeline
 
 
 def timeline(*commits):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from zlgate.model.errors import ZlgateError
-from zlgate.model.timeline import Commit
+from zlgate.model.origin import Commit
 
 # Untracked reports and logs are no edit to a kernel; an untracked source file may be.
 _SOURCE = re.compile(r"\.(py|pyx|c|cc|cpp|cxx|h|hh|hpp|cu|cuh|hip|ptx|rs)$")

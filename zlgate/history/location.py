@@ -21,7 +21,8 @@ def conf_file(root: Path) -> Path | None:
 def project_root(start: Path) -> Path:
     """The nearest folder with an asv configuration, else the repository's root, else `start`.
 
-    From the root, a lone configuration one folder down counts, as in `asv_bench/`.
+    From the root, a lone configuration one folder down counts, as in `asv_bench/`. With none,
+    so does the nearest folder whose settings have a harness.
     """
     for folder in (start, *start.parents):
         if conf_file(folder):
@@ -29,8 +30,17 @@ def project_root(start: Path) -> Path:
         if (folder / ".git").exists():
             below = [file.parent for name in ASV_CONF_NAMES for file in folder.glob(f"*/{name}")]
             below = [each for each in below if not (each / ".git").exists()]  # not a submodule's
-            return below[0] if len(below) == 1 else folder
+            return below[0] if len(below) == 1 else _with_harness(start, folder) or folder
     return start
+
+
+def _with_harness(start: Path, top: Path) -> Path | None:
+    """A monorepo's project that has no asv suite. A history at the top keeps the root there."""
+    if (top / ".zlgate" / "history").exists():
+        return None
+    inside = (each for each in (start, *start.parents) if each.is_relative_to(top))
+    files = filter(Path.is_file, (each / "zlgate.toml" for each in inside))
+    return next((file.parent for file in files if b"harness" in file.read_bytes()), None)
 
 
 def state_folder(root: Path) -> Path:

@@ -7,9 +7,10 @@ from itertools import groupby
 from zlgate.history.baseline import with_shards_joined
 from zlgate.history.parquet import DamagedFile
 from zlgate.history.store import Entry, History
+from zlgate.model.origin import Commit
 from zlgate.model.progress import Say, counted
 from zlgate.model.run import Run
-from zlgate.model.timeline import Commit, Timeline
+from zlgate.model.timeline import Timeline
 
 
 def read_timelines(

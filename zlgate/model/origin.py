@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from zlgate.model.selection import Selection
 
@@ -11,6 +11,12 @@ Kind = Literal["commit", "dirty", "pull-request", "confirm-base", "confirm-head"
 DEFAULT_RUNNER = "default"
 OWN_HARNESS = "zlgate"
 MEASURED_PEAK = "measured copy"
+
+
+class Commit(NamedTuple):
+    sha: str
+    date: str
+    subject: str
 
 
 @dataclass(frozen=True)

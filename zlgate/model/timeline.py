@@ -3,20 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from zlgate.model.case import Case
-from zlgate.model.origin import Origin
+from zlgate.model.origin import Commit, Origin
 from zlgate.model.ragged import Floats, Ints, column_quantiles
 from zlgate.model.run import Run
-
-
-class Commit(NamedTuple):
-    sha: str
-    date: str
-    subject: str
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import numpy as np
 from markupsafe import Markup
 
 from zlgate.model.case import INTERPRETER, RATES, SECONDS
+from zlgate.model.origin import Commit
 from zlgate.model.ragged import Floats, Ints
-from zlgate.model.timeline import Commit, Course, Step
+from zlgate.model.timeline import Course, Step
 from zlgate.model.units import prefixed
 from zlgate.report import steps as step_words
 from zlgate.report.site.drawing import Band, Dots, Line, Mark, Marks, Point, Scale, chart

@@ -13,7 +13,8 @@ import jinja2
 
 from zlgate.model.case import Case
 from zlgate.model.metrics import Metrics, metrics_of
-from zlgate.model.timeline import Commit, Course, Step
+from zlgate.model.origin import Commit
+from zlgate.model.timeline import Course, Step
 from zlgate.model.units import count, figure
 from zlgate.report import steps as step_words
 from zlgate.report.site import over_commits, over_sizes
