@@ -20,9 +20,7 @@ def read(source: Source) -> Results:
 
 
 def _rows(source: Source) -> Iterator[gbench_rows.Row]:
-    start, header = next(
-        (n, m) for n, line in enumerate(source.lines) if (m := _HEADER.match(line))
-    )
+    start, header = source.first_match(_HEADER)
     titles: list[str] = []
     unnamed = 0
     for line, cells in source.rows(start, header[1]):
@@ -35,7 +33,7 @@ def _rows(source: Source) -> Iterator[gbench_rows.Row]:
         if cells[0]:
             row = {title: cell for title, cell in zip(titles, cells, strict=False) if cell}
             if len(cells) < titles.index("error_message") + 1 or any(cells[len(titles) :]):
-                raise source.error(line, f"{len(cells)} fields where the header has {len(titles)}")
+                raise source.wrong_width(line, cells, titles)
         else:  # rocThrust names no failed or skipped row, and leaves it a field short
             unnamed += 1
             *_, flag, message = ["", *filter(None, cells), ""][:3]

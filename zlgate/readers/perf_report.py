@@ -92,9 +92,7 @@ def _measurements(table: _Table, source: Source) -> Iterator[Measurement]:
     units = [(m := _TITLED.fullmatch(title)) and base_unit(m[2]) for title in table.titles]
     for line, cells in table.rows:
         if len(cells) != len(table.titles):
-            raise source.error(
-                line, f"{len(cells)} fields where the header has {len(table.titles)}"
-            )
+            raise source.wrong_width(line, cells, table.titles)
     axes = _axes(table, [bool(unit) for unit in units], source)
     given = source.hints.unit
     if given and not base_unit(given):

@@ -81,6 +81,10 @@ class Source:
     def having(self, *keys: str) -> list[Any]:
         return [document for document in self.documents if all(key in document for key in keys)]
 
+    def first_match(self, pattern: re.Pattern[str]) -> tuple[int, re.Match[str]]:
+        """The index of the first line that matches, and the match. There has to be one."""
+        return next((n, m) for n, line in enumerate(self.lines) if (m := pattern.match(line)))
+
     def rows(self, start: int = 0, delimiter: str = ",") -> Iterator[tuple[int, list[str]]]:
         """The line number and the cells of each line from `start` on that is not blank."""
         for number, line in enumerate(self.lines[start:], start + 1):
@@ -98,3 +102,6 @@ class Source:
 
     def error(self, line: int, reason: str) -> ZlgateError:
         return ZlgateError(f"{self.path}, line {line}: {reason}")
+
+    def wrong_width(self, line: int, cells: list[str], titles: list[str]) -> ZlgateError:
+        return self.error(line, f"{len(cells)} fields where the header has {len(titles)}")

@@ -16,23 +16,21 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Results:
-    start, header = next(
-        (n, m) for n, line in enumerate(source.lines) if (m := _HEADER.match(line))
-    )
+    start, header = source.first_match(_HEADER)
     (_, titles), *body = source.rows(start, header[2])
     body = [(line, cells) for line, cells in body if len(cells) > 3 and cells != titles]
     lower = [title.lower() for title in titles]
     total = lower.index("totalflops")
     extents = [at for at, title in enumerate(lower[:total]) if title.startswith("size")]
     solutions = [at for at in range(total + 1, len(titles)) if not _NO_SOLUTION.match(titles[at])]
-    sizes = Counter(_size(cells[1:][: len(extents)], source, line) for line, cells in body)
+    sizes = [_size(cells[1:][: len(extents)], source, line) for line, cells in body]
+    occurrences = Counter(sizes)
     found = []
-    for line, cells in body:
+    for (line, cells), size in zip(body, sizes, strict=True):
         if len(cells) <= max(solutions):
-            raise source.error(line, f"{len(cells)} fields where the header has {len(titles)}")
-        size = _size(cells[1:][: len(extents)], source, line)
+            raise source.wrong_width(line, cells, titles)
         problem = {"size": size}
-        if sizes[size] > 1:  # then their strides tell them apart
+        if occurrences[size] > 1:  # then their strides tell them apart
             problem |= {titles[at]: cells[at] for at in range(max(extents) + 1, total)}
         for index, at in enumerate(solutions):
             params = problem | {"solution": titles[at]}
