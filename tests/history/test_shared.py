@@ -1,9 +1,11 @@
 """The three kinds of store, under several writers and under kills."""
 
 import logging
+import os
 import re
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -17,6 +19,7 @@ import zlgate
 from evaluation import histories
 from evaluation.scratch import Scratch
 from tests.made import case, run
+from tests.processes import alive, pid_in
 from zlgate.history import parquet
 from zlgate.history.store import History, path_of, shelf_of
 from zlgate.model.origin import Runner
@@ -97,6 +100,48 @@ def test_a_writer_killed_at_any_moment_leaves_the_history_readable(repo, locatio
             process.kill()
             finished += 1 + process.stdout.read().count(b"\n")
         assert len(stored(repo, location)) >= finished
+
+
+# Stands in for ssh. Its first call leaves a daemon behind, as a credential cache does, and goes
+# on a second after the writer is killed.
+SLOW_TRANSPORT = """
+echo start >> transport.log
+if [ ! -e daemon.pid ]; then
+    sleep 60 > /dev/null 2>&1 &
+    echo $! > daemon.pid
+    until [ -e killed ]; do sleep 0.05; done
+    sleep 1
+fi
+sh -c "$2"
+echo end >> transport.log
+"""
+
+
+def test_a_fetch_that_outlives_its_killed_writer_is_waited_for_and_its_daemon_is_not(repo, origin):
+    History.at("git:runs", repo.root).add(run(case("a", 1.0), commit="c"))
+    repo.write({"transport.sh": SLOW_TRANSPORT})
+    repo.git("config", "ssh.variant", "simple")
+    repo.git("config", "core.sshCommand", "sh transport.sh")
+    repo.git("remote", "set-url", "origin", f"server.invalid:{origin.root}")
+    with writer(repo, "git:runs", 1) as process:
+        daemon = pid_in(repo.root / "daemon.pid")
+        process.kill()
+    repo.write({"killed": ""})
+    assert len(History.at("git:runs", repo.root).all_entries()) == 1
+    assert (repo.root / "transport.log").read_text().split() == ["start", "end"] * 2
+    assert alive(daemon)
+    os.kill(daemon, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("made", [False, True], ids=["init", "fetch"])
+def test_the_locks_of_a_killed_git_do_not_stop_the_next(repo, origin, made):
+    history = History.at("git:runs", repo.root)
+    if made:
+        history.add(run(case("a", 1.0), commit="c"))
+    locks = "config", "HEAD", "shallow", "refs/tip"
+    repo.write({f".zlgate/mirror.git/{name}.lock": "" for name in locks})
+    history.add(run(case("a", 1.0), commit="c"))
+    assert len(stored(repo, "git:runs")) == 1 + made
 
 
 def test_the_gate_works_on_each(repo, location):

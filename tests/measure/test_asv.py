@@ -1,16 +1,15 @@
 """Real asv, in real repositories. Tracked values stand in for times, so that nothing is flaky."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 from evaluation.scratch import environment
 from tests.made import by_id
+from tests.processes import alive, pid_in, wait_for
 
 COSTED = {
     "lib.py": "COST = 1\n",
@@ -318,13 +317,6 @@ STALLS = """
 """
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 40
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("tool", ["asv", "zlgate"])
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_run_killed_half_way_keeps_its_cases_and_never_passes(project, tmp_path, tool, how):
@@ -338,10 +330,10 @@ def test_a_run_killed_half_way_keeps_its_cases_and_never_passes(project, tmp_pat
         env=environment() | {"STALL": str(flag)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        wait_for(lambda: flag.exists() and flag.read_text())
+        worker = pid_in(flag)
         process.send_signal(how)
     assert process.returncode != 0
-    wait_for(lambda: not os.access(f"/proc/{flag.read_text()}/cwd", os.F_OK))
+    wait_for(lambda: not alive(worker))
     verdict = repo.json("compare", expect=3)
     assert by_id(verdict)["m.track_a"]["head"]["value"] == 1
     assert "cut short" in verdict["gaps"][0]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import IO, Any, Self
 
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Commit
@@ -50,7 +50,7 @@ class Repository:
     def plumbing(
         self,
         *args: str,
-        data: bytes = b"",
+        data: bytes | IO[bytes] = b"",
         config: Sequence[tuple[str, str]] = (),
         **variables: str,
     ) -> subprocess.CompletedProcess[bytes]:
@@ -61,9 +61,8 @@ class Repository:
             environment |= {f"GIT_CONFIG_KEY_{slot}": key, f"GIT_CONFIG_VALUE_{slot}": value}
             environment["GIT_CONFIG_COUNT"] = str(slot + 1)
         command = ["git", "-C", str(self.root), *args]
-        return subprocess.run(
-            command, input=data, capture_output=True, env=environment, check=False
-        )
+        stdin: dict[str, Any] = {"input" if isinstance(data, bytes) else "stdin": data}
+        return subprocess.run(command, capture_output=True, env=environment, check=False, **stdin)
 
     @cached_property
     def _login(self) -> list[tuple[str, str]]:

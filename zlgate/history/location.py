@@ -62,17 +62,17 @@ def scratch_folder(root: Path) -> Iterator[str]:
     parent = state_folder(root) / "scratch"
     parent.mkdir(exist_ok=True)
     with ExitStack() as stack:
-        with locked(parent, fcntl.LOCK_EX):
+        with _locked(parent, fcntl.LOCK_EX):
             for other in parent.iterdir():
-                with suppress(OSError), locked(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with suppress(OSError), _locked(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     shutil.rmtree(other)
             folder = stack.enter_context(TemporaryDirectory(dir=parent, ignore_cleanup_errors=True))
-            stack.enter_context(locked(Path(folder), fcntl.LOCK_EX))
+            stack.enter_context(_locked(Path(folder), fcntl.LOCK_EX))
         yield folder
 
 
 @contextmanager
-def locked(folder: Path, how: int) -> Iterator[None]:
+def _locked(folder: Path, how: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, how)
