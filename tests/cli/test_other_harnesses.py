@@ -1,12 +1,14 @@
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from evaluation.scratch import Scratch
+from evaluation.scratch import Scratch, environment
 from tests.made import by_id
+from tests.processes import alive, pid_in, wait_for
 
 SUITE = """
     from dataclasses import dataclass
@@ -128,6 +130,18 @@ def test_imported_suspects_reach_the_command_as_arguments_and_no_shell(
             repo.branch("feature")
             repo.write({"cost": cost})
     assert by_id(repo.json("compare", expect=int(change != "unchanged")))[name]["change"] == change
+
+
+def test_a_harness_and_its_children_do_not_outlive_a_killed_zlgate(repo):
+    command = json.dumps(["sh", "-c", "sleep 60 & echo $! > child.pid; wait"])
+    repo.write({"zlgate.toml": f"harness.command = {command}"})
+    repo.commit()
+    run = [sys.executable, "-m", "zlgate", "run"]
+    with subprocess.Popen(run, cwd=repo.root, env=environment()) as process:
+        child = pid_in(repo.root / "child.pid")
+        assert alive(child)
+        process.kill()
+    wait_for(lambda: not alive(child))
 
 
 def test_a_harness_in_a_monorepos_folder_serves_run_doctor_and_the_gate(repo):

@@ -111,7 +111,8 @@ def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | 
         except (OSError, ValueError) as error:
             raise ZlgateError(f"cannot start {in_words(error)}. {_CHECK}") from error
         try:
-            code = process.wait(timeout)
+            with _killed_with_us(process.pid):
+                code = process.wait(timeout)
         except subprocess.TimeoutExpired:
             return f"`{command[0]}` timed out after {timeout:g} s"
         finally:
@@ -121,6 +122,20 @@ def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | 
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
         last = errors.read().decode(errors="replace").strip()
     return f"`{command[0]}` ended with status {code}: {last}".removesuffix(": ") if code else None
+
+
+def _killed_with_us(group: int) -> subprocess.Popen[bytes]:
+    """Kills a process group once our end of a pipe closes, which even SIGKILL brings about.
+
+    A harness left running would have no timeout, and disturb the card's next job.
+    """
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"read -r _; kill -KILL -{group}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 @contextlib.contextmanager
