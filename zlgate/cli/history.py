@@ -70,10 +70,11 @@ def check(history: str | None) -> int:
     from zlgate.report.text import one_line
 
     store = _open(history)
-    entries = _all_of(store)
+    paths = store.files.everything()
+    entries = _runs_among(store, paths)
     faults = list(upkeep.damage(store, _reading(store, entries)))
     faults += [
-        f"{store}/{path} has no run's name, so it is never read" for path in upkeep.strays(store)
+        f"{store}/{path} has no run's name, so it is never read" for path in upkeep.strays(paths)
     ]
     print_text("".join(f"{one_line(fault)}\n" for fault in faults))
     say(
@@ -105,7 +106,8 @@ def copy(places: tuple[str, ...], history: str | None) -> int:
     if pull_request_tag() and places[-1].startswith(("git:", "s3://")):
         raise ZlgateError(f"a pull request's job only reads the history {places[-1]}")
     source = _open(places[0] if places[1:] else history)
-    entries, target = _all_of(source), Workspace(places[-1], None).writable_history
+    entries = _runs_among(source, source.files.everything())
+    target = Workspace(places[-1], None).writable_history
     there = set(target.files.everything())
     lacking = [entry for entry in entries if entry.path not in there]
     damaged = upkeep.copy(source, target, _reading(source, lacking))
@@ -166,8 +168,10 @@ def _open(location: str | None) -> "History":
     return Workspace(location, None).history
 
 
-def _all_of(store: "History") -> list["Entry"]:
-    if entries := store.all_entries():
+def _runs_among(store: "History", paths: list[str]) -> list["Entry"]:
+    from zlgate.history.store import Entry
+
+    if entries := Entry.among(paths):
         return entries
     raise ZlgateError(f"there is no run in {store}. Check --history")
 

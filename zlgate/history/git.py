@@ -162,6 +162,8 @@ class Repository:
 
         None if it cannot tell: it is shallow, or lacks a branch or tag of `origin`'s.
         """
+        if self.shallow:
+            return None
         tips = []
         if "origin" in self.git("remote").split():
             listing = self.plumbing("ls-remote", "--heads", "--tags", "origin")
@@ -170,7 +172,7 @@ class Repository:
             refs = (line.split() for line in os.fsdecode(listing.stdout).splitlines())
             tips = [sha for sha, name in refs if name != f"refs/heads/{but_branch}"]
         known = self.plumbing("cat-file", "--batch-check", data="\n".join(tips).encode()).stdout
-        if self.shallow or b" missing" in known:
+        if b" missing" in known:
             return None
         asked = "\n".join([*commits, *(f"^{tip}" for tip in tips)]).encode()
         ask = "rev-list", "--ignore-missing", "--stdin", "--not", "--all"

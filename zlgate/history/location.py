@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -40,7 +41,17 @@ def _with_harness(start: Path, top: Path) -> Path | None:
         return None
     inside = (each for each in (start, *start.parents) if each.is_relative_to(top))
     files = filter(Path.is_file, (each / "zlgate.toml" for each in inside))
-    return next((file.parent for file in files if b"harness" in file.read_bytes()), None)
+    return next((file.parent for file in files if _sets_harness(file)), None)
+
+
+def _sets_harness(settings: Path) -> bool:
+    """A faulty file that seems to does, so that reading the settings names the fault."""
+    text = settings.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        table = tomllib.loads(text)
+        return "harness" in table.get("tool", {}).get("zlgate", table)
+    except (tomllib.TOMLDecodeError, AttributeError, TypeError):
+        return "harness" in text
 
 
 def state_folder(root: Path) -> Path:

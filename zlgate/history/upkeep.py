@@ -24,9 +24,9 @@ def damage(history: History, entries: Iterable[Entry]) -> Iterator[str]:
             yield f"the history file {history}/{entry.path} is misplaced: it belongs at {proper}"
 
 
-def strays(history: History) -> list[str]:
+def strays(paths: Iterable[str]) -> list[str]:
     """Parquet files under names that no command looks for."""
-    files = [path for path in history.files.everything() if path.lower().endswith(".parquet")]
+    files = [path for path in paths if path.lower().endswith(".parquet")]
     return sorted(set(files) - {entry.path for entry in Entry.among(files)})
 
 
