@@ -102,6 +102,14 @@ def test_a_run_without_a_figure_is_marked(page, drawn):
     assert page.locator(".hole").get_attribute("href").endswith(drawn[1][7])
 
 
+def test_on_a_phone_a_wide_charts_labels_are_legible_and_in_view(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.get_by_role("link", name="flaky", exact=True).click()
+    boxes = [label.bounding_box() for label in page.locator(".tick text:visible").all()]
+    assert min(box["height"] for box in boxes) >= 9
+    assert all(0 <= box["x"] <= 390 - box["width"] for box in boxes)
+
+
 def test_names_stay_text_on_every_page_and_every_local_link_leads_somewhere(page, drawn):
     texts = []
     for file in drawn[0].glob("*.html"):
