@@ -1,12 +1,12 @@
 import json
 import shutil
-import subprocess
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from evaluation.scratch import Scratch, environment
+from evaluation.scratch import Scratch
 from tests.made import by_id
 from tests.processes import alive, pid_in, wait_for
 
@@ -133,14 +133,11 @@ def test_imported_suspects_reach_the_command_as_arguments_and_no_shell(
 
 
 def test_a_harness_and_its_children_do_not_outlive_a_killed_zlgate(repo):
-    command = json.dumps(["sh", "-c", "sleep 60 & echo $! > child.pid; wait"])
+    command = json.dumps(["sh", "-c", "sleep 60 & echo $! > child.pid; kill -KILL $PPID; wait"])
     repo.write({"zlgate.toml": f"harness.command = {command}"})
     repo.commit()
-    run = [sys.executable, "-m", "zlgate", "run"]
-    with subprocess.Popen(run, cwd=repo.root, env=environment()) as process:
-        child = pid_in(repo.root / "child.pid")
-        assert alive(child)
-        process.kill()
+    repo.zlgate("run", expect=-signal.SIGKILL)
+    child = pid_in(repo.root / "child.pid")
     wait_for(lambda: not alive(child))
 
 

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -98,7 +98,7 @@ def _filled(command: list[str], ids: list[str], output: Path, listing: Path) -> 
 
 def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | None:
     """Writes the command's stdout to `log`. Gives why it failed, if it did."""
-    with log.open("wb") as out, tempfile.TemporaryFile() as errors:
+    with log.open("wb") as out, tempfile.TemporaryFile() as errors, _guard() as enrol:
         try:
             process = subprocess.Popen(
                 command,
@@ -107,12 +107,12 @@ def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | 
                 stdout=out,
                 stderr=errors,
                 start_new_session=True,
+                preexec_fn=enrol,
             )
         except (OSError, ValueError) as error:
             raise ZlgateError(f"cannot start {in_words(error)}. {_CHECK}") from error
         try:
-            with _killed_with_us(process.pid):
-                code = process.wait(timeout)
+            code = process.wait(timeout)
         except subprocess.TimeoutExpired:
             return f"`{command[0]}` timed out after {timeout:g} s"
         finally:
@@ -124,18 +124,23 @@ def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | 
     return f"`{command[0]}` ended with status {code}: {last}".removesuffix(": ") if code else None
 
 
-def _killed_with_us(group: int) -> subprocess.Popen[bytes]:
-    """Kills a process group once our end of a pipe closes, which even SIGKILL brings about.
+@contextlib.contextmanager
+def _guard() -> Iterator[Callable[[], object]]:
+    """Kills a child's process group once our end of a pipe closes, as it does on SIGKILL too.
 
-    A harness left running would have no timeout, and disturb the card's next job.
+    A harness left running would have no timeout, and disturb the card's next job. The child
+    calls what this gives before its program starts, so that it is never unguarded.
     """
-    return subprocess.Popen(
-        ["/bin/sh", "-c", f"read -r _; kill -KILL -{group}"],
+    with subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r group && { read -r _; kill -KILL "-$group"; }'],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-    )
+    ) as guard:
+        assert guard.stdin is not None
+        pipe = guard.stdin.fileno()
+        yield lambda: os.write(pipe, b"%d\n" % os.getpid())
 
 
 @contextlib.contextmanager
