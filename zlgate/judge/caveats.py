@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from zlgate.judge.case_verdict import Sides, lost_reference
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy, Policy, names
@@ -75,20 +77,24 @@ def of_coverage(
 
 
 def of_mended(
-    baseline: Sequence[Run], all_sides: list[Sides], limits: list[CasePolicy]
+    head: Run, baseline: Sequence[Run], all_sides: list[Sides], limits: list[CasePolicy]
 ) -> Iterator[str]:
     """A case that the base fails or skips counts as new, whatever it took before that."""
-    slower = []
-    for sides, limit in zip(all_sides, limits, strict=True):
-        if sides.base and sides.base.state != "ok" and sides.case.unit == SECONDS:
-            case, rows = sides.case, ((run, run.index.get(sides.case.id, -1)) for run in baseline)
-            past = [
-                run.figures[0, row]
-                for run, row in rows
-                if run.figures[0, row] > 0 and run.methods[row] == case.method
-            ]
-            allowed = 1 + limit.unconfirmed_tolerance_percent / 100
-            slower += [case.id] * bool(past and sides.head_figures[0] > allowed * max(past))
+    mended = [
+        (sides, 1 + limit.unconfirmed_tolerance_percent / 100)
+        for sides, limit in zip(all_sides, limits, strict=True)
+        if sides.base and sides.base.state != "ok"
+        if sides.case.state == "ok" and sides.case.unit == SECONDS
+    ]
+    if not mended:
+        return
+    rows = head.rows([sides.case.id for sides, _ in mended])
+    slowest = np.fmax.reduce([run.figures[0, run.rows_like(head)[rows]] for run in baseline])
+    slower = [
+        sides.case.id
+        for (sides, allowed), past in zip(mended, slowest.tolist(), strict=True)
+        if past > 0 and sides.head_figures[0] > allowed * past
+    ]
     if slower:
         yield f"Not run on the base, and slower now than in every run before that: {some(slower)}."
 

@@ -92,7 +92,7 @@ def judge(
         *head.origin.warnings,
         *circumstances.warnings(),
         *caveats.of_coverage(base, head, policy, cases, only),
-        *caveats.of_mended(baseline[-BASELINE_RUNS:], all_sides, limits),
+        *caveats.of_mended(head, baseline[-BASELINE_RUNS:], all_sides, limits),
         *caveats.of_drift(verdicts, len(baseline)),
         *caveats.of_cases(verdicts, moved, measured_peak),
     ]
