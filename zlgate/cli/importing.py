@@ -76,12 +76,14 @@ def as_one_run(
 
 def _hidden_by(run: Run, origin: Origin, workspace: Workspace) -> list[str]:
     """The cases of the commit's earlier run that this one lacks, and would hide."""
+    if not origin.selection.whole:
+        return []
     try:
         earlier = latest_runs(workspace.history, shelf_of(origin.runner), str(origin.commit), None)
     except ZlgateError:  # a damaged run is just what a new import mends
         return []
     ids = dict.fromkeys(case_id for each in earlier for case_id in each.index)
-    return [each for each in ids if each not in run.index] if origin.selection.whole else []
+    return [each for each in ids if each not in run.index]
 
 
 def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:

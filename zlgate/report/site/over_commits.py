@@ -46,7 +46,7 @@ def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> It
     timeline = course.timeline
     with np.errstate(over="ignore"):
         series = [each for each in _series(course, column) if np.isfinite(each[2]).any()]
-    holes = list(_holes(course, column, axis))
+    on_every_chart = [*_holes(course, column, axis), *_changes(course, axis)]
     for number, (name, unit, values) in enumerate(series):
         rows = np.flatnonzero(np.isfinite(values))
         size, symbol = prefixed(unit, float(np.abs(values[rows]).max()))
@@ -55,7 +55,7 @@ def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> It
         ends = [*np.quantile(values[rows], [0.01, 0.99]), *(y for box in boxes for _, y in box)]
         ends += values[rows[-3:]].tolist()  # too new to be a level, but no outlier to hide
         points = _thinned(timeline.positions[rows], values[rows])
-        marks = [*holes, *_changes(course, axis), *(_step(s, values, number, axis) for s in steps)]
+        marks = [*on_every_chart, *(_step(s, values, number, axis) for s in steps)]
         layers = [(Band(boxes), []), (Line("currentColor", 1), points)]
         layers += [(Dots("currentColor", 2), points)] * (len(points) <= _MOST_DOTS)
         caption = f"{name}, {symbol}" if symbol else name
