@@ -39,3 +39,17 @@ def repo(tmp_path):
 def project(tmp_path):
     """Makes a repository of some files, after `zlgate init`."""
     return lambda files: Scratch.create(tmp_path / "a répo", files)
+
+
+@pytest.fixture
+def costlier(project):
+    """Makes a project whose `lib.py` has a cost of 100 on main, and another on `feature`."""
+
+    def make(files, cost):
+        repo = project(files)
+        repo.branch("feature")
+        repo.edit("lib.py", "100", str(cost))
+        repo.commit()
+        return repo
+
+    return make

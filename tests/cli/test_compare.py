@@ -35,12 +35,8 @@ def imported(repo):
 
 
 @pytest.fixture
-def slowed(project):
-    repo = project(COSTED)
-    repo.branch("feature")
-    repo.edit("lib.py", "100", "105")
-    repo.commit()
-    return repo
+def slowed(costlier):
+    return costlier(COSTED, 105)
 
 
 def test_two_files_need_no_repository(repo, tmp_path):

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,35 +11,29 @@ import pytest
 
 from evaluation.scratch import Scratch, environment
 from tests.made import one_line_error
+from tests.processes import pid_in
 from zlgate.model import progress
 
 SUITE = {"lib.py": "COST = 100", "bench/m.py": "import lib\ndef track_cost(): return lib.COST"}
 
 
 @pytest.fixture
-def slowed(project):
-    repo = project(SUITE)
-    repo.branch("feature")
-    repo.edit("lib.py", "100", "150")
-    repo.commit()
-    return repo
+def slowed(costlier):
+    return costlier(SUITE, 150)
 
 
 def values(repo, *refs):
     return [repo.json("show", ref, expect=0)["cases"][0]["value"] for ref in refs]
 
 
-def test_two_asv_commands_at_once_each_measure_their_own_commit(project):
+def test_two_asv_commands_at_once_each_measure_their_own_commit(costlier):
     suite = """
         import importlib, time, lib
         def track_cost():
             time.sleep(1)
             return importlib.reload(lib).COST
     """
-    repo = project(SUITE | {"bench/m.py": suite})
-    repo.branch("feature")
-    repo.edit("lib.py", "100", "150")
-    repo.commit()
+    repo = costlier(SUITE | {"bench/m.py": suite}, 150)
     repo.asv("check", expect=0)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda ref: repo.asv("run", f"{ref}^!", expect=0), ["main", "feature"]))
@@ -125,7 +118,7 @@ def test_an_interrupt_leaves_no_worker_and_no_checkout(project, tmp_path, number
     suite = f"""
         import os, pathlib, time
         def track_hang():
-            pathlib.Path({str(tmp_path)!r}, f"{{os.getpid()}}.pid").touch()
+            pathlib.Path({str(tmp_path)!r}, "worker.pid").write_text(str(os.getpid()))
             time.sleep(60)
     """
     repo = project({"bench/m.py": suite})
@@ -136,12 +129,11 @@ def test_an_interrupt_leaves_no_worker_and_no_checkout(project, tmp_path, number
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while not (pids := list(tmp_path.glob("*.pid"))) and process.poll() is None:
-            time.sleep(0.05)
+        worker = pid_in(tmp_path / "worker.pid")
         process.send_signal(number)
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == 128 + number
-    assert not Path("/proc", pids[0].stem).exists()
+    assert not Path("/proc", str(worker)).exists()
     assert os.listdir(repo.root / ".zlgate" / "scratch") == []  # noqa: PTH208
 
 
