@@ -33,7 +33,7 @@ def placed(finder, logs: np.ndarray, rng) -> float:
 
 
 def warned(logs: np.ndarray) -> np.ndarray:
-    return drift.creep(logs, np.full(logs.shape[1], TOLERANCE)) > 0
+    return drift.gradual_rise(logs, np.full(logs.shape[1], TOLERANCE)) > 0
 
 
 def main() -> None:

@@ -50,7 +50,8 @@ def read_verdict(path: Path) -> Verdict:
 
 
 def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict:
-    data, name = _bytes(path), str(path)
+    data = _bytes(path)
+    name = str(path)
     if data.startswith(b"PAR1"):
         if parquet.holds_run(data):
             return parquet.decode(data, name)

@@ -4,7 +4,7 @@ from evaluation import histories
 from tests.made import case, run
 from zlgate.history.baseline import choose_baseline
 from zlgate.history.git import Repository
-from zlgate.history.store import History, shelf_of
+from zlgate.history.store import History, partition_of
 from zlgate.model.origin import Runner
 
 
@@ -16,7 +16,7 @@ def history(tmp_path):
 def baseline(repo, history):
     repository = Repository(repo.root)
     fork = repository.merge_base(repository.commit("main"), repository.commit("HEAD"))
-    chosen = choose_baseline(history, repository, shelf_of(Runner()), fork)
+    chosen = choose_baseline(history, repository, partition_of(Runner()), fork)
     return [each.cases[0].id for each in chosen.runs], chosen.commits_behind
 
 

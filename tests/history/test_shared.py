@@ -21,10 +21,10 @@ from evaluation.scratch import Scratch
 from tests.made import case, run
 from tests.processes import alive, pid_in
 from zlgate.history import parquet
-from zlgate.history.store import History, path_of, shelf_of
+from zlgate.history.store import History, partition_of, path_of
 from zlgate.model.origin import Runner
 
-SHELF = shelf_of(Runner())
+PARTITION = partition_of(Runner())
 WRITER = """
 import sys, pyarrow, zlgate
 from zlgate.history.store import History
@@ -80,7 +80,7 @@ def writer(repo, location, count):
 
 def stored(repo, location):
     history = History.at(location, repo.root)
-    return {history.load(entry).origin.id for entry in history.entries(SHELF, "c")}
+    return {history.load(entry).origin.id for entry in history.entries(PARTITION, "c")}
 
 
 def test_eight_writers_at_once_lose_nothing(repo, location):
@@ -201,7 +201,7 @@ def test_a_name_that_no_branch_can_take_is_reported_not_retried(repo, origin):
 
 def test_a_missing_bucket_is_no_empty_history(bucket):
     with pytest.raises(zlgate.ZlgateError, match="cannot list"):
-        History.at("s3://absent/prefix").shelves()
+        History.at("s3://absent/prefix").partitions()
 
 
 def long_history(repo, location):

@@ -10,11 +10,11 @@ import zlgate
 from tests.made import case, run
 from zlgate.history import parquet
 from zlgate.history.journal import Journal, recover
-from zlgate.history.store import History, shelf_of
+from zlgate.history.store import History, partition_of
 from zlgate.model.origin import Origin, Runner
 from zlgate.model.selection import Selection
 
-SHELF = shelf_of(Runner())
+PARTITION = partition_of(Runner())
 
 
 def stored(original):
@@ -74,8 +74,12 @@ def test_a_newer_format_is_refused_by_name(monkeypatch):
 
 def test_a_history_of_format_1_opens():
     history = History.at(str(Path(__file__).with_name("format-1")))
-    [shelf] = history.shelves("default")
-    runs = [history.load(e) for c in history.files.names(shelf) for e in history.entries(shelf, c)]
+    [partition] = history.partitions("default")
+    runs = [
+        history.load(e)
+        for c in history.files.names(partition)
+        for e in history.entries(partition, c)
+    ]
     assert sorted(each.origin.kind for each in runs) == [
         "commit",
         "commit",
@@ -94,7 +98,7 @@ def test_a_runners_name_cannot_leave_the_history(tmp_path):
     history = History.at(str(tmp_path / "history"))
     history.add(run(commit="c", runner=Runner("../../x")))
     assert [file.parents[2] for file in tmp_path.rglob("*.parquet")] == [tmp_path / "history"]
-    assert (len(history.shelves("../../x")), history.shelves("x")) == (1, [])
+    assert (len(history.partitions("../../x")), history.partitions("x")) == (1, [])
 
 
 def test_a_live_journal_is_left_alone_and_a_torn_one_recovered(tmp_path):
@@ -107,7 +111,7 @@ def test_a_live_journal_is_left_alone_and_a_torn_one_recovered(tmp_path):
     assert recover(tmp_path, History.at(str(tmp_path / "another")), print) == []
     [recovered] = recover(tmp_path, history, print)
     assert (list(recovered.index), recovered.origin.complete) == (["a"], False)
-    assert (len(history.entries(SHELF, "c")), recover(tmp_path, history, print)) == (1, [])
+    assert (len(history.entries(PARTITION, "c")), recover(tmp_path, history, print)) == (1, [])
 
 
 def test_a_finished_run_survives_a_history_that_cannot_be_written(tmp_path):

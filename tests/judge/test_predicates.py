@@ -159,8 +159,8 @@ def test_a_case_that_the_base_was_not_asked_for_is_no_pass():
 
 def test_a_case_that_the_head_mends_is_new_whatever_it_once_measured():
     baseline = [run(FINE, case("a", 1.0)), run(FINE, case("a", state="error"))]
-    mended = zlgate.compare(run(FINE, case("a", 50.0)), baseline).cases[1]
-    assert (mended.status, mended.change, mended.cause) == ("SUCCESS", "new", "failed on the base")
+    fixed = zlgate.compare(run(FINE, case("a", 50.0)), baseline).cases[1]
+    assert (fixed.status, fixed.change, fixed.cause) == ("SUCCESS", "new", "failed on the base")
 
 
 def test_a_rule_that_matches_nothing_is_warned_of():

@@ -7,7 +7,7 @@ import zlgate
 from evaluation import steps as evaluation
 from evaluation import worlds
 from tests.made import by_id, case, run
-from zlgate.judge.steps import course_of
+from zlgate.judge.steps import trend_of
 from zlgate.model.origin import Commit
 from zlgate.model.timeline import Timeline
 
@@ -21,7 +21,7 @@ def timeline(*commits):
 
 def steps_of(values, unit="seconds", **policy):
     runs = (None if value is None else run(case("a", value, unit=unit)) for value in values)
-    found = course_of(timeline(*runs), zlgate.Policy(**policy)).steps
+    found = trend_of(timeline(*runs), zlgate.Policy(**policy)).steps
     return [(step.positions, step.before, step.after, step.worse) for step in found]
 
 
@@ -57,7 +57,7 @@ def test_steps_of_any_values_are_in_order(values):
 def test_a_step_says_what_else_changed_just_then():
     old = run(case("a", 1.0, reference=1.0, timer="graph"), conditions={"driver": "1"})
     new = run(case("a", 2.0, reference=2.0, timer="events"), conditions={"driver": "2"})
-    [step] = course_of(timeline(*[old] * 5, *[new] * 5), zlgate.Policy()).steps
+    [step] = trend_of(timeline(*[old] * 5, *[new] * 5), zlgate.Policy()).steps
     assert step.cause == (
         "environment changed: driver 1 → 2; the timer or cache mode changed; "
         "the reference moved too"
@@ -131,5 +131,5 @@ def test_a_failing_row_has_a_sparkline():
 
 def test_a_creep_is_not_blamed_on_single_commits():
     runs = (run(case("a", 1.01**number)) for number in range(40))
-    causes = [step.cause for step in course_of(timeline(*runs), zlgate.Policy()).steps]
+    causes = [step.cause for step in trend_of(timeline(*runs), zlgate.Policy()).steps]
     assert set(causes) == {"part of a drift"}

@@ -7,7 +7,7 @@ import zlgate
 from evaluation.scratch import Scratch
 from tests.made import case, failed_predicates, judged, run
 from zlgate.model.compiled import Details, Launch, Trial
-from zlgate.tuning.winners import contests
+from zlgate.tuning.winners import rankings
 
 TUNED = """
     import torch, triton, triton.language as tl, zlgate
@@ -46,11 +46,11 @@ def test_each_trial_is_checked_and_a_wrong_one_does_not_win(project):
 )
 def test_an_invalid_solution_never_wins_and_the_first_wins_a_tie(outcomes):
     trials = [Trial("k", n, {}, seconds, valid) for n, (seconds, valid) in enumerate(outcomes)]
-    [contest] = contests(run(case("a", 1.0, details=Details(trials=trials).to_json())))
+    [ranking] = rankings(run(case("a", 1.0, details=Details(trials=trials).to_json())))
     valid = [
         (each.seconds, each.index) for each in trials if each.seconds and each.valid is not False
     ]
-    assert [each.index for each in contest.ranked] == [index for _, index in sorted(valid)]
+    assert [each.index for each in ranking.ranked] == [index for _, index in sorted(valid)]
 
 
 def test_tensiles_library_update_and_predicate_log(test_data, tmp_path):

@@ -45,10 +45,11 @@ def calibrate(
     workspace = Workspace(history, runner)
     policy = settings.load(workspace.root, settings_file)
     base = base or workspace.main_branch()
-    repository, tip = workspace.repository, workspace.repository.commit(base)
+    repository = workspace.repository
+    tip = workspace.repository.commit(base)
     baselines = [
-        choose_baseline(workspace.history, repository, shelf, tip, most=_MOST_RUNS)
-        for shelf in workspace.history.shelves(runner)
+        choose_baseline(workspace.history, repository, partition, tip, most=_MOST_RUNS)
+        for partition in workspace.history.partitions(runner)
     ]
     found = sorted(filter(None, (each.runs for each in baselines)), key=len)
     for warning in (text for each in baselines for text in each.warnings):
@@ -101,7 +102,7 @@ def _row(case: "CaseNoise") -> dict[str, tuple[str, ...]]:
     def cell(percent: float | None) -> tuple[str, ...]:
         return () if percent is None else (f"{percent:.1f}%",)
 
-    note = "too few rounds" if case.noise_percent is None else "noisy" * case.noisy
+    note = "too few rounds" if case.noise_percent is None else ("noisy" if case.noisy else "")
     if case.second_mode_percent:
         note = f"two modes, {case.second_mode_percent:.0f}% apart"
     return {

@@ -61,15 +61,16 @@ def compare(
     from zlgate.cli.workspace import Workspace
     from zlgate.model.selection import Selection
 
-    workspace, selection = Workspace(history, runner), Selection.of(bench, shard)
+    workspace = Workspace(history, runner)
+    selection = Selection.of(bench, shard)
     publisher = Publisher(comment, **posting)
     if files:
         from zlgate.cli import settings
-        from zlgate.cli.importing import read_aloud
+        from zlgate.cli.importing import read_with_progress
         from zlgate.judge.comparison import judge
 
         policy = settings.load(workspace.root, settings_file)
-        old, new = (read_aloud(file, hints) for file in files)
+        old, new = (read_with_progress(file, hints) for file in files)
         verdict = judge(new, [old], policy, None, selection)
         verdict.warnings += [
             f"In {files[0]}: {t}" for t in old.origin.warnings if t not in verdict.warnings

@@ -34,7 +34,8 @@ def doctor(base: str | None, history: str | None, runner: str | None) -> int:
     from zlgate.measure.machine import probe
     from zlgate.report.text import one_line
 
-    machine, problems = probe(runner, {}, say), 0
+    machine = probe(runner, {}, say)
+    problems = 0
     for level, name, detail in chain(
         fitness.of_machine(machine),
         fitness.a_against_a(machine, say),
@@ -115,16 +116,20 @@ def _suite(workspace: "Workspace", machine: "Machine", _: object) -> tuple[bool,
 
 def _runs(workspace: "Workspace", machine: "Machine", base: str | None) -> tuple[bool, str]:
     from zlgate.history.baseline import Baseline, choose_baseline
-    from zlgate.history.store import shelf_of
+    from zlgate.history.store import partition_of
     from zlgate.model.units import count
 
-    repository, base = workspace.repository, base or workspace.main_branch()
-    history, tip = workspace.history, repository.commit(base)
+    repository = workspace.repository
+    base = base or workspace.main_branch()
+    history = workspace.history
+    tip = repository.commit(base)
     # Of another harness's runs, only their results tell the device.
-    shelves = (
-        [shelf_of(machine.runner)] if workspace.has_suite else history.shelves(machine.runner.name)
+    partitions = (
+        [partition_of(machine.runner)]
+        if workspace.has_suite
+        else history.partitions(machine.runner.name)
     )
-    found = (choose_baseline(history, repository, shelf, tip) for shelf in shelves)
+    found = (choose_baseline(history, repository, partition, tip) for partition in partitions)
     baseline = max(found, key=lambda each: len(each.runs), default=Baseline())
     if baseline.warnings:
         return False, baseline.warnings[0]

@@ -80,7 +80,7 @@ def explain(
         raise ZlgateError(f"no case matches {globs[0]!r}. The nearest is {nearest[0]}")
     trees = [tree for case in cases if (tree := case_tree(case, verbose=verbose))]
     text = "\n".join(trees)
-    print_text(f"{gfm.block(text) if format == 'markdown' else text}\n" * bool(trees))
+    print_text(f"{gfm.block(text) if format == 'markdown' else text}\n" if trees else "")
     if not trees:
         say(f"Every predicate of {count(len(cases), 'case')} holds. --verbose prints them.")
     return 0

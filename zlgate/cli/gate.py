@@ -12,7 +12,7 @@ from zlgate.cli.workspace import Workspace
 from zlgate.github.event import Event
 from zlgate.history.baseline import Baseline, choose_baseline, head_runs
 from zlgate.history.confirmations import Confirmations
-from zlgate.history.store import pull_request_tag, shelf_of
+from zlgate.history.store import partition_of, pull_request_tag
 from zlgate.judge.comparison import NO_BASELINE, hold_to_last_commit, judge
 from zlgate.judge.merging import merge
 from zlgate.judge.policy import read_trailers
@@ -37,16 +37,19 @@ class Gate:
         settings_file: Path | None,
         labels: Callable[[], list[str]] = list,
     ):
-        self.workspace, self.selection = workspace, selection
+        self.workspace = workspace
+        self.selection = selection
         repository = workspace.repository
         self.head = repository.commit(head_ref or "HEAD")
         event = Event.of_this_job()
         if event.base_ref and base_ref in (None, event.base_ref, f"origin/{event.base_ref}"):
-            self.base_ref, base = event.base_ref, event.base_commit(repository, self.head)
+            self.base_ref = event.base_ref
+            base = event.base_commit(repository, self.head)
             self._pinned = False
         else:
             self.base_ref = base_ref or workspace.main_branch()
-            base, self._pinned = repository.commit(self.base_ref), repository.is_tag(self.base_ref)
+            base = repository.commit(self.base_ref)
+            self._pinned = repository.is_tag(self.base_ref)
         # A tag stands for itself, even on a release branch. Its settings are out of date, though.
         self.fork = base if self._pinned else repository.merge_base(base, self.head)
         if self._pinned and event.base_ref:
@@ -73,7 +76,8 @@ class Gate:
         if measure:
             heads = [self._measure_what_lacks()]
         else:
-            name, shard = workspace.runner_name, self.selection.shard
+            name = workspace.runner_name
+            shard = self.selection.shard
             with if_slow("Reading the history", say):
                 heads = head_runs(workspace.history, self.head, self.edits, name, shard)
         of_commit = bool(heads) and heads[0][-1].origin.kind != "dirty"
@@ -101,8 +105,9 @@ class Gate:
                 yield own, replace(self.selection, shard=shard)
 
     def _no_head(self) -> Verdict:
-        workspace, name = self.workspace, self.workspace.runner_name
-        if not workspace.history.shelves():  # each worktree and project has its own, by default
+        workspace = self.workspace
+        name = self.workspace.runner_name
+        if not workspace.history.partitions():  # each worktree and project has its own, by default
             say(f"The history {workspace.history} is empty.")
         how = f"Measure it with `{'zlgate run' if self.edits else workspace.measuring_command}`"
         can_measure = workspace.has_suite or self.settings.harness
@@ -111,15 +116,18 @@ class Gate:
             f"{' as the working tree has it now' if self.edits else ''}. "
         ) + (f"{how}, or add `--measure`." if can_measure else "`zlgate import` stores one.")
         comparison = Comparison(name or "", head=self.head, base=self.fork, base_ref=self.base_ref)
-        comparison.runner_name, comparison.shard = name or "", self.selection.shard
+        comparison.runner_name = name or ""
+        comparison.shard = self.selection.shard
         return Verdict("inconclusive", [], self.warnings, [gap], [comparison])
 
     def _baseline(self, head: list[Run]) -> Baseline:
-        history, repository = self.workspace.history, self.workspace.repository
-        shelf, own = shelf_of(head[-1].origin.runner), {run.origin.id for run in head}
+        history = self.workspace.history
+        repository = self.workspace.repository
+        partition = partition_of(head[-1].origin.runner)
+        own = {run.origin.id for run in head}
         most = self.settings.drift_runs
         with if_slow("Reading the baseline", say):
-            baseline = choose_baseline(history, repository, shelf, self.fork, own, most)
+            baseline = choose_baseline(history, repository, partition, self.fork, own, most)
         # On the base branch, measuring a commit twice must not make it its own baseline.
         earlier = [run for run in baseline.runs if run.origin.commit != self.head]
         if self._on_base_branch(head[-1].origin) and earlier:
@@ -134,7 +142,8 @@ class Gate:
         )
 
     def _measure_what_lacks(self) -> list[Run]:
-        workspace, history = self.workspace, self.workspace.writable_history
+        workspace = self.workspace
+        history = self.workspace.writable_history
         if self.settings.harness:
             from zlgate.cli.harness import record_with
 
@@ -173,8 +182,10 @@ class Gate:
         return self.fork == self.head and head.kind != "dirty"
 
     def _judge(self, runs: list[Run], only: Selection, *, may_measure: bool) -> Verdict:
-        head, baseline = overlay(runs), self._baseline(runs)
-        origin, warnings = head.origin, baseline.warnings
+        head = overlay(runs)
+        baseline = self._baseline(runs)
+        origin = head.origin
+        warnings = baseline.warnings
         decide = partial(judge, head, baseline.runs, self.settings, only=only)
         harness = None if origin.harness == OWN_HARNESS else self.settings.harness
         if (harness or origin.harness == OWN_HARNESS) and baseline.runs:
@@ -195,7 +206,8 @@ class Gate:
             hold_to_last_commit(verdict, head, baseline.runs, self.settings, only)
 
         comparison = verdict.comparisons[0]
-        comparison.base_ref, comparison.commits_behind = self.base_ref, baseline.commits_behind
+        comparison.base_ref = self.base_ref
+        comparison.commits_behind = baseline.commits_behind
         comparison.base = str(baseline.runs[-1].origin.commit) if baseline.runs else self.fork
         if baseline.commits_behind and not self._on_base_branch(origin):
             fork = "tag's commit" if self._pinned else "merge base"

@@ -17,7 +17,7 @@ from zlgate.cli.workspace import Workspace
 from zlgate.history.location import scratch_folder
 from zlgate.measure.project import check_out
 from zlgate.model.case import Measurement, as_stored
-from zlgate.model.errors import ZlgateError, in_words
+from zlgate.model.errors import ZlgateError, describe_error
 from zlgate.model.origin import DEFAULT_RUNNER, Origin
 from zlgate.model.progress import counted
 from zlgate.model.run import Run
@@ -98,7 +98,7 @@ def _filled(command: list[str], ids: list[str], output: Path, listing: Path) -> 
 
 def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | None:
     """Writes the command's stdout to `log`. Gives why it failed, if it did."""
-    with log.open("wb") as out, tempfile.TemporaryFile() as errors, _guard() as enrol:
+    with log.open("wb") as out, tempfile.TemporaryFile() as errors, _guard() as register:
         try:
             process = subprocess.Popen(
                 command,
@@ -107,10 +107,10 @@ def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | 
                 stdout=out,
                 stderr=errors,
                 start_new_session=True,
-                preexec_fn=enrol,
+                preexec_fn=register,
             )
         except (OSError, ValueError) as error:
-            raise ZlgateError(f"cannot start {in_words(error)}. {_CHECK}") from error
+            raise ZlgateError(f"cannot start {describe_error(error)}. {_CHECK}") from error
         try:
             code = process.wait(timeout)
         except subprocess.TimeoutExpired:

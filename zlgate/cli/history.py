@@ -53,7 +53,7 @@ def list_(limit: int, format: str, history: str | None, runner: str | None) -> N
     shown = entries[-limit:]
     runs = [listing.describe(entry, _load(store, entry)) for entry in _reading(store, shown)]
     print_text(listing.as_json(runs) if format == "json" else listing.as_text(runs))
-    more = ". --limit 0 lists all" * (len(shown) < len(entries))
+    more = ". --limit 0 lists all" if len(shown) < len(entries) else ""
     say(f"{len(shown):,} of {_runs(entries)} in {store}{more}")
 
 
@@ -74,7 +74,7 @@ def check(history: str | None) -> int:
     entries = _runs_among(store, paths)
     faults = list(upkeep.damage(store, _reading(store, entries)))
     faults += [
-        f"{store}/{path} has no run's name, so it is never read" for path in upkeep.strays(paths)
+        f"{store}/{path} has no run's name, so it is never read" for path in upkeep.misnamed(paths)
     ]
     print_text("".join(f"{one_line(fault)}\n" for fault in faults))
     say(
@@ -147,7 +147,8 @@ def prune(days: int, yes: bool, history: str | None) -> None:
     from zlgate.history import upkeep
     from zlgate.report import listing
 
-    workspace, repository = Workspace(history, None), None
+    workspace = Workspace(history, None)
+    repository = None
     with suppress(ZlgateError):
         repository = workspace.repository
     store = workspace.history

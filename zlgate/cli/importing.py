@@ -11,7 +11,7 @@ from zlgate._files import read
 from zlgate.cli.output import say
 from zlgate.cli.workspace import Workspace
 from zlgate.history.baseline import latest_runs
-from zlgate.history.store import shelf_of
+from zlgate.history.store import partition_of
 from zlgate.model.case import NO_UNIT
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Origin
@@ -20,7 +20,7 @@ from zlgate.model.run import Run
 from zlgate.model.units import count, some
 
 
-def read_aloud(file: Path, hints: dict[str, Any]) -> Run:
+def read_with_progress(file: Path, hints: dict[str, Any]) -> Run:
     with if_slow(f"Reading {file}", say):
         return read(file, **hints)
 
@@ -28,7 +28,7 @@ def read_aloud(file: Path, hints: dict[str, Any]) -> Run:
 def as_one_run(
     workspace: Workspace, files: Sequence[Path], commit: str | None, hints: dict[str, Any]
 ) -> None:
-    runs = [read_aloud(file, hints) for file in files]
+    runs = [read_with_progress(file, hints) for file in files]
     for file, run in zip(files, runs, strict=True):
         if not run.table.num_rows:
             raise ZlgateError(f"{file} has no cases, so nothing was imported")
@@ -41,7 +41,8 @@ def as_one_run(
     origins = [run.origin for run in runs]
     if len(devices := {origin.runner.device for origin in origins} - {""}) > 1:
         raise ZlgateError(f"these files are from different devices: {some(sorted(devices))}")
-    first, fresh = max(origins, key=lambda origin: bool(origin.runner.device)), Origin()
+    first = max(origins, key=lambda origin: bool(origin.runner.device))
+    fresh = Origin()
     origin = replace(
         first,
         id=fresh.id,
@@ -79,7 +80,9 @@ def _hidden_by(run: Run, origin: Origin, workspace: Workspace) -> list[str]:
     if not origin.selection.whole:
         return []
     try:
-        earlier = latest_runs(workspace.history, shelf_of(origin.runner), str(origin.commit), None)
+        earlier = latest_runs(
+            workspace.history, partition_of(origin.runner), str(origin.commit), None
+        )
     except ZlgateError:  # a damaged run is just what a new import mends
         return []
     ids = dict.fromkeys(case_id for each in earlier for case_id in each.index)

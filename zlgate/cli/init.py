@@ -51,7 +51,8 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
 
     workspace = Workspace(None, None)
     root = workspace.root if workspace.root.parent == Path.cwd() else Path.cwd()
-    repository, action = workspace.repository, action or workflows.own_action()
+    repository = workspace.repository
+    action = action or workflows.own_action()
     try:
         branch = workspace.main_branch()
     except ZlgateError:

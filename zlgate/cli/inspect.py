@@ -56,7 +56,8 @@ def inspect(
         raise ZlgateError(
             "inspect needs torch and triton, though no GPU: install zlgate with its `gpu` extra"
         )
-    workspace, selection = Workspace(None, None), Selection(bench)
+    workspace = Workspace(None, None)
+    selection = Selection(bench)
     publisher = Publisher(False, None, None, None, None, None)
     gate = base and Gate(workspace, base, None, selection, settings_file, publisher.labels)
     head = inspecting.inspect(workspace.project, None, target, selection, say)
@@ -70,7 +71,8 @@ def inspect(
     verdict.comparisons[0].base_ref = gate.base_ref
     verdict.warnings += gate.warnings
     if allow_empty and verdict.outcome == "inconclusive" and not any(c.head for c in verdict.cases):
-        verdict.outcome, verdict.gaps = "pass", []
+        verdict.outcome = "pass"
+        verdict.gaps = []
         verdict.warnings.append(f"No Triton kernel was compiled for {target}.")
     emit(verdict, format, outputs)
     publisher.publish(verdict)

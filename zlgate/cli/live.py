@@ -9,7 +9,7 @@ from zlgate.cli.output import say
 from zlgate.cli.settings import Harness
 from zlgate.cli.workspace import Workspace
 from zlgate.history.confirmations import Pair
-from zlgate.model.errors import ZlgateError, in_words
+from zlgate.model.errors import ZlgateError, describe_error
 from zlgate.model.origin import DEFAULT_RUNNER, Origin, Runner
 
 if TYPE_CHECKING:
@@ -30,8 +30,12 @@ class OnThisRunner(ExitStack):
     ):
         super().__init__()
         self.obstacles: list[str] = []
-        self._workspace, self._head, self._base, self._seconds = workspace, head, base, seconds
-        self._allowed, self._harness = allowed, harness
+        self._workspace = workspace
+        self._head = head
+        self._base = base
+        self._seconds = seconds
+        self._allowed = allowed
+        self._harness = harness
         self._pairs: LivePairs | None = None
 
     def measure(self, ids: list[str]) -> Pair | None:
@@ -41,13 +45,14 @@ class OnThisRunner(ExitStack):
             self._pairs = self._pairs or self.enter_context(self._start())
             return self._pairs.measure(ids)
         except (ZlgateError, OSError) as error:
-            self.obstacles.append(f"Suspects could not be measured again: {in_words(error)}")
+            self.obstacles.append(f"Suspects could not be measured again: {describe_error(error)}")
             return None
 
     def _start(self) -> "LivePairs":
         from zlgate.measure.pairs import LivePairs
 
-        workspace, head = self._workspace, self._head
+        workspace = self._workspace
+        head = self._head
         commits = self._base, None if head.kind == "dirty" else head.commit
         here = self._runner()
         if here != head.runner:

@@ -25,7 +25,7 @@ from zlgate.cli.show import show
 from zlgate.cli.site import site
 from zlgate.cli.tiles import tiles
 from zlgate.cli.winners import winners
-from zlgate.model.errors import ZlgateError, in_words
+from zlgate.model.errors import ZlgateError, describe_error
 
 
 @click.group(
@@ -96,7 +96,7 @@ def _exit_code() -> int:
         command = error.ctx.command_path if error.ctx else "zlgate"
         say(f"error: {error.format_message()} (see `{command} --help`)")
     except (ZlgateError, OSError) as error:
-        say(f"error: {in_words(error)}")
+        say(f"error: {describe_error(error)}")
     except click.Abort:
         say("Interrupted.")
         return 128 + signal.SIGINT

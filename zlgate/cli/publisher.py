@@ -31,7 +31,8 @@ class Publisher:
         link: str | None,
     ):
         variable = os.environ.get
-        self._comment, self._event = comment, Event.of_this_job()
+        self._comment = comment
+        self._event = Event.of_this_job()
         self._in_actions = variable("GITHUB_ACTIONS") == "true" or bool(self._event.name)
         self._pr = pr
         self._repository = repo or variable("GITHUB_REPOSITORY") or ""

@@ -96,13 +96,15 @@ class Recorder:
 
     def _record(self, run: Run) -> str:
         repository = self._workspace.repository
-        commit, edits = repository.commit("HEAD"), repository.edits()
+        commit = repository.commit("HEAD")
+        edits = repository.edits()
         self._workspace.store(run, replace(run.origin, runner=_runner()).at(commit, edits))
         return f"zlgate stored {count(len(run.cases), 'case')} of {commit[:8]}"
 
 
 def _runner() -> Runner:
-    name, torch = os.environ.get("ZLGATE_RUNNER") or DEFAULT_RUNNER, sys.modules.get("torch")
+    name = os.environ.get("ZLGATE_RUNNER") or DEFAULT_RUNNER
+    torch = sys.modules.get("torch")
     if not (torch and torch.cuda.is_available()):
         return Runner(name)
     return Runner(name, torch.cuda.get_device_name(), "rocm" if torch.version.hip else "cuda")

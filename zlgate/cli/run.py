@@ -45,7 +45,8 @@ def run(
     from zlgate.measure.rounds import record
     from zlgate.model.selection import Selection
 
-    workspace, selection = Workspace(history, runner), Selection.of(bench, shard)
+    workspace = Workspace(history, runner)
+    selection = Selection.of(bench, shard)
     if not workspace.has_suite and (
         harness := settings.load(workspace.root, settings_file).harness
     ):

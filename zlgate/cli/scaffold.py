@@ -116,7 +116,8 @@ def missing_keys(path: Path) -> dict[str, Any]:
 
 def add_keys(path: Path) -> None:
     """Edits the text, so that comments and layout stay."""
-    text, needed = path.read_bytes().decode(), missing_keys(path)
+    text = path.read_bytes().decode()
+    needed = missing_keys(path)
     expected = json5.loads(text) | needed
     for key, value in needed.items():
         entry = f'"{key}": {json.dumps(value)}'
@@ -146,5 +147,5 @@ def _ignore(path: Path) -> str:
     if not rules:
         return f"kept     {path.name}"
     with path.open("a", encoding="utf-8") as file:
-        file.write("\n" * (text[-1:] not in ("", "\n")) + "\n".join(rules) + "\n")
+        file.write(("\n" if text[-1:] not in ("", "\n") else "") + "\n".join(rules) + "\n")
     return f"{'added to' if text else 'created '} {path.name}"

@@ -45,7 +45,8 @@ def show(
     from zlgate.cli.workspace import Workspace
     from zlgate.readers.source import Hints
 
-    workspace, layout = Workspace(history, runner), {}
+    workspace = Workspace(history, runner)
+    layout = {}
     if complexity and not format.startswith("rocthrust"):
         raise click.UsageError("--complexity goes with --format rocthrust, or its -json or -csv")
     if complexity:

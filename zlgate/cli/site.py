@@ -49,11 +49,11 @@ def site(
         raise ZlgateError(f"{index} is not zlgate's, and would be lost. Name another folder")
     workspace = Workspace(history, runner)
     branch = base or workspace.main_branch()
-    if not (courses := workspace.courses(branch, settings_file)):
+    if not (trends := workspace.trends(branch, settings_file)):
         return EXIT_CODES["inconclusive"]
     address = repo_url.rstrip("/") if repo_url else workspace.repository.web_address()
     name = address.rpartition("/")[2] if address else workspace.repository.root.name
-    drawn = Site(name, branch, courses, address)
+    drawn = Site(name, branch, trends, address)
 
     def write(files: Iterable[tuple[str, str]]) -> None:
         for file_name, text in files:
@@ -65,5 +65,5 @@ def site(
     write(drawn.common_files())
     for page in earlier:
         page.unlink()
-    say(f"Drew {count(len(drawn.ops), 'op')} on {count(len(courses), 'runner')}. Open {index}")
+    say(f"Drew {count(len(drawn.ops), 'op')} on {count(len(trends), 'runner')}. Open {index}")
     return 0

@@ -35,20 +35,21 @@ def steps(
     from zlgate.model.units import count
     from zlgate.report import steps as report
 
-    workspace, selection = Workspace(history, runner), Selection(bench)
-    if not (courses := workspace.courses(base or workspace.main_branch(), settings_file)):
+    workspace = Workspace(history, runner)
+    selection = Selection(bench)
+    if not (trends := workspace.trends(base or workspace.main_branch(), settings_file)):
         return EXIT_CODES["inconclusive"]
-    if not any(selection.takes(case) for course in courses for case in course.timeline.cases):
+    if not any(selection.takes(case) for trend in trends for case in trend.timeline.cases):
         raise ZlgateError("--bench matches no case of the history")
     found = [
         (title, step)
-        for title, course in report.by_runner(courses).items()
-        for step in course.steps
+        for title, trend in report.by_runner(trends).items()
+        for step in trend.steps
         if selection.takes(step.case)
     ]
     found.sort(key=lambda each: each[1].positions[1])
     if found or format == "json":
         print_text(report.as_json(found) if format == "json" else report.as_text(found))
-    measured = sum(len(course.timeline.origins) for course in courses)
+    measured = sum(len(trend.timeline.origins) for trend in trends)
     say(f"{count(len(found), 'step')} in {count(measured, 'run')}")
     return 0

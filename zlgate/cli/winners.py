@@ -28,12 +28,12 @@ def winners(
     from zlgate._files import read
     from zlgate.cli.workspace import Workspace
     from zlgate.report import winners as report
-    from zlgate.tuning.winners import contests
+    from zlgate.tuning.winners import rankings
 
     run = read(what) if what and Path(what).is_file() else Workspace(history, runner).run_of(what)
     if run is None:
         return EXIT_CODES["inconclusive"]
-    if not (found := contests(run)):
+    if not (found := rankings(run)):
         raise ZlgateError("that run has no autotune trial and no Tensile solution")
     if format == "tensile":
         print_text(report.as_tensile(found, comments=comments))

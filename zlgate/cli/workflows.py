@@ -44,7 +44,7 @@ def workflows(
     targets = list(dict.fromkeys("gfx942" if amd else "sm_90" for amd in on_amd if inspect))
     values = {
         "TARGETS": json.dumps(targets),
-        "ACTION": action + " # zizmor: ignore[self-repository]" * local,
+        "ACTION": action + (" # zizmor: ignore[self-repository]" if local else ""),
         "BRANCH": json.dumps(branch),
         "RUNNERS": json.dumps(list(runners)),
         "SHARDS": json.dumps(list(range(1, shards + 1))),
@@ -58,7 +58,7 @@ def workflows(
     def filled(name: str) -> str:
         return re.sub(r"__([A-Z]+)__", lambda match: values[match[1]], starter(name))
 
-    values["INSPECT"] = f"{filled('inspect-job.yml')}\n" * inspect
+    values["INSPECT"] = f"{filled('inspect-job.yml')}\n" if inspect else ""
     labels = {".github/actionlint.yaml": f"self-hosted-runner:\n  labels: {values['RUNNERS']}\n"}
     names = "zlgate.yml", "zlgate-comment.yml"
     return labels | {f".github/workflows/{name}": filled(name) for name in names}
@@ -67,11 +67,13 @@ def workflows(
 def own_action() -> str:
     """The repository and commit that this zlgate was installed from, if that is on GitHub."""
     source = json.loads(metadata.distribution("zlgate").read_text("direct_url.json") or "{}")
-    url, commit = source.get("url", ""), source.get("vcs_info", {}).get("commit_id")
+    url = source.get("url", "")
+    commit = source.get("vcs_info", {}).get("commit_id")
     if "dir_info" in source:
         try:
             clone = Repository.around(Path(unquote(url.removeprefix("file://"))))
-            url, commit = clone.git("remote", "get-url", "origin").strip(), clone.commit("HEAD")
+            url = clone.git("remote", "get-url", "origin").strip()
+            commit = clone.commit("HEAD")
         except ZlgateError:
             return UNKNOWN_ACTION
     found = _ON_GITHUB.search(url)

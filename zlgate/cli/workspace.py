@@ -10,7 +10,7 @@ from zlgate.history.baseline import head_runs
 from zlgate.history.git import DEEPEN, Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import conf_file, open_history, project_root, state_folder
-from zlgate.history.store import History, filed
+from zlgate.history.store import History, marked_for_job
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.model.progress import if_slow
@@ -20,7 +20,7 @@ from zlgate.model.units import count
 if TYPE_CHECKING:
     from zlgate.measure.machine import Machine
     from zlgate.measure.project import Project
-    from zlgate.model.timeline import Course
+    from zlgate.model.timeline import Trend
 
 
 class Workspace:
@@ -66,7 +66,7 @@ class Workspace:
         return probe(self.runner_name, self.project.variables, say)
 
     def store(self, run: Run, origin: Origin) -> Run:
-        run = run.with_origin(**vars(filed(origin)))
+        run = run.with_origin(**vars(marked_for_job(origin)))
         self.writable_history.add(run)
         return run
 
@@ -86,11 +86,11 @@ class Workspace:
             say(f"Also measured on {', '.join(others)}. Choose with --runner.")
         return runs[-1]
 
-    def courses(self, branch: str, settings_file: Path | None) -> list["Course"]:
+    def trends(self, branch: str, settings_file: Path | None) -> list["Trend"]:
         """What happened on each runner along a branch. Says so if nothing is known."""
         from zlgate.cli import settings
         from zlgate.history.timelines import read_timelines
-        from zlgate.judge.steps import course_of
+        from zlgate.judge.steps import trend_of
 
         policy = settings.load(self.root, settings_file)
         commits = self.repository.log(self.repository.commit(branch))
@@ -100,10 +100,10 @@ class Workspace:
             )
         timelines = read_timelines(self.history, commits, self.runner_name, say)
         if not timelines:
-            runner = f" on the runner `{self.runner_name}`" * bool(self.runner_name)
+            runner = f" on the runner `{self.runner_name}`" if self.runner_name else ""
             say(f"There is no run of {branch}{runner} in {self.history}. {self._how_to_measure}")
         with if_slow("Finding steps", say):
-            return [course_of(timeline, policy) for timeline in timelines]
+            return [trend_of(timeline, policy) for timeline in timelines]
 
     @property
     def _how_to_measure(self) -> str:

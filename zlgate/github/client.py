@@ -31,7 +31,7 @@ class Refused(ZlgateError):
         self.status = status
 
 
-class _Passing(ZlgateError):
+class _Transient(ZlgateError):
     def __init__(self, message: str, wait: float | None = None):
         super().__init__(message)
         self.wait = wait
@@ -43,12 +43,12 @@ class Client:
     token: str = field(repr=False)
     say: Say
 
-    def patiently(self, action: Callable[[], Result]) -> Result:
+    def with_retries(self, action: Callable[[], Result]) -> Result:
         """Repeats all of `action` after a passing failure, since a request that seemed to fail
         may have taken effect."""
 
         def worth_it(error: BaseException) -> bool | float:
-            return isinstance(error, _Passing) and (error.wait is None or error.wait)
+            return isinstance(error, _Transient) and (error.wait is None or error.wait)
 
         def announce(details: RetryDetails) -> None:
             self.say(f"{details.caused_by}. Trying again in {details.wait_for:.0f} s")
@@ -87,7 +87,7 @@ class Client:
             requests.Timeout,
             requests.exceptions.ChunkedEncodingError,
         ) as error:
-            raise _Passing(f"{what} got no answer ({type(error).__name__})") from error
+            raise _Transient(f"{what} got no answer ({type(error).__name__})") from error
         except requests.RequestException as error:
             raise Refused(f"{what} cannot be sent ({type(error).__name__})") from error
         if response.ok:
@@ -100,11 +100,11 @@ class Client:
         stated = re.findall(r'"message": ?"((?:[^"\\]|\\.)*)"', text)
         message = f"{what} gave {status}: {'; '.join(stated)[:300] or response.reason}"
         if status >= 500:
-            return _Passing(message)
+            return _Transient(message)
         if status in (403, 429) and (wait := _wait(response)) is not None:
             if wait > _LONGEST_WAIT_SECONDS:
                 return Refused(f"{message}. The rate limit lasts {wait / 60:.0f} more minutes")
-            return _Passing(message, wait)
+            return _Transient(message, wait)
         hints = {
             401: "The token is wrong or has expired",
             403: "The job needs the permission `pull-requests: write`, which the tokens of fork "

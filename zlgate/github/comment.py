@@ -21,14 +21,14 @@ class PullRequests:
         query = {"state": "open", "head": f"{owner}:{event.head_branch}"}
         wanted = event.head_sha, event.head_branch, event.head_repository
         path = f"/repos/{self.repository}/pulls"
-        for request in self.client.patiently(lambda: list(self.client.pages(path, **query))):
+        for request in self.client.with_retries(lambda: list(self.client.pages(path, **query))):
             head = request["head"]
             if (head["sha"], head["ref"], (head["repo"] or {}).get("full_name")) == wanted:
                 return int(request["number"])
         return None
 
     def labels(self, number: int) -> list[str]:
-        request = self.client.patiently(lambda: self._get(number))
+        request = self.client.with_retries(lambda: self._get(number))
         return [label["name"] for label in request.get("labels") or []]
 
     def comment(self, number: int, text: str, head: str | None, *, pushed: bool) -> tuple[str, str]:
@@ -38,7 +38,7 @@ class PullRequests:
         """
         body = {"body": f"<!-- zlgate{f' {head}' if head else ''} -->\n{text}"}
         issues = f"/repos/{self.repository}/issues"
-        login = self.client.patiently(self._login)
+        login = self.client.with_retries(self._login)
 
         def attempt() -> tuple[str, Any]:
             comments = self.client.pages(f"{issues}/{number}/comments")
@@ -52,7 +52,7 @@ class PullRequests:
                     return "The pull request has moved on, so this job left alone", ours
             return "Updated", self.client.call("PATCH", f"{issues}/comments/{ours['id']}", body)
 
-        done, comment = self.client.patiently(attempt)
+        done, comment = self.client.with_retries(attempt)
         return done, comment.get("html_url", "")
 
     def _get(self, number: int) -> Any:

@@ -29,7 +29,8 @@ class Event:
 
     @classmethod
     def of_this_job(cls) -> Self:
-        name, path = os.environ.get("GITHUB_EVENT_NAME", ""), os.environ.get("GITHUB_EVENT_PATH")
+        name = os.environ.get("GITHUB_EVENT_NAME", "")
+        path = os.environ.get("GITHUB_EVENT_PATH")
         if not path:
             return cls(name)
         try:
@@ -56,7 +57,8 @@ class Event:
                 name, queued and int(queued[1]), base_sha=group["base_sha"], base_ref=base_ref
             )
         if request := payload.get("pull_request"):
-            head, base = request.get("head", {}), request.get("base", {})
+            head = request.get("head", {})
+            base = request.get("base", {})
             labels = [label["name"] for label in request.get("labels") or []]
             number = int(request.get("number") or payload["number"])
             return cls(name, number, head.get("sha"), base.get("sha"), base.get("ref"), labels)

@@ -26,14 +26,14 @@ class Baseline:
 
 
 def latest_runs(
-    history: History, shelf: str, commit: str, edits: str | None, shard: Shard | None = None
+    history: History, partition: str, commit: str, edits: str | None, shard: Shard | None = None
 ) -> list[Run]:
     """The newest run of `commit` with exactly these edits, and older ones that fill its gaps.
 
     With a `shard`, the runs of other shards are left out.
     """
     runs: list[Run] = []
-    for entry in reversed(history.entries(shelf, commit)):
+    for entry in reversed(history.entries(partition, commit)):
         of_commit = entry.kind in ("commit", "pull-request")
         if not ((entry.kind, entry.tag) == ("dirty", edits) if edits else of_commit):
             continue
@@ -60,9 +60,9 @@ def head_runs(
     shard: Shard | None = None,
 ) -> list[list[Run]]:
     """`latest_runs` on each runner that has some. Runs of the edits come before the commit's."""
-    shelves = history.shelves(runner_name)
+    partitions = history.partitions(runner_name)
     for wanted in dict.fromkeys([edits, None]):
-        found = [latest_runs(history, shelf, commit, wanted, shard) for shelf in shelves]
+        found = [latest_runs(history, partition, commit, wanted, shard) for partition in partitions]
         if any(found):
             return list(filter(None, found))
     return []
@@ -71,7 +71,7 @@ def head_runs(
 def choose_baseline(
     history: History,
     repository: Repository,
-    shelf: str,
+    partition: str,
     fork: str,
     head_ids: Collection[str] = (),
     most: int = BASELINE_RUNS,
@@ -79,7 +79,7 @@ def choose_baseline(
     """One runner's complete, clean runs of `fork` and its first-parent ancestors."""
     baseline = Baseline()
     damaged: list[DamagedFile] = []
-    measured = _measured(history, shelf, repository.first_parents(fork, MOST_COMMITS))
+    measured = _measured(history, partition, repository.first_parents(fork, MOST_COMMITS))
     for distance, entries in _prefetched(history, measured, lambda: most - len(baseline.runs)):
         runs = []
         for entry in reversed(entries):
@@ -103,18 +103,18 @@ def choose_baseline(
     return baseline
 
 
-def _measured(history: History, shelf: str, commits: Iterable[str]) -> Iterator[Measured]:
-    """Listing a whole shelf takes longer as it grows, so that waits until it saves requests."""
+def _measured(history: History, partition: str, commits: Iterable[str]) -> Iterator[Measured]:
+    """Listing a whole partition takes longer as it grows, so that waits until it saves requests."""
     usable = ("commit", None), ("pull-request", pull_request_tag())
     listed: set[str] | None = None
     misses = 0
     for distance, commit in enumerate(commits):
         if listed is not None and commit not in listed:
             continue
-        if entries := [e for e in history.entries(shelf, commit) if (e.kind, e.tag) in usable]:
+        if entries := [e for e in history.entries(partition, commit) if (e.kind, e.tag) in usable]:
             yield distance, entries
         elif (misses := misses + 1) == _MOST_MISSES:
-            listed = history.commits(shelf)
+            listed = history.commits(partition)
 
 
 def _prefetched(
@@ -122,7 +122,8 @@ def _prefetched(
 ) -> Iterator[Measured]:
     """In batches of as many files as the baseline still lacks runs."""
     while True:
-        batch, names = [], []
+        batch = []
+        names = []
         for distance, entries in measured:
             batch.append((distance, entries))
             names += [entry.path for entry in reversed(entries)]

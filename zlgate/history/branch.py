@@ -14,14 +14,14 @@ from zlgate.history.mirror import Mirror
 from zlgate.model.errors import ZlgateError
 from zlgate.model.units import count
 
-_SIGNPOST = "ZLGATE_HISTORY"
-_SIGNPOST_TEXT = b"This branch holds zlgate's benchmark history, one Parquet file a run.\n"
+_MARKER = "ZLGATE_HISTORY"
+_MARKER_TEXT = b"This branch holds zlgate's benchmark history, one Parquet file a run.\n"
 _LOST_RACE = re.compile(
     r"(?s)\A(?!.*cannot create)"  # as when the name is a folder of other branches
     r".*(fetch first|non-fast-forward|cannot lock ref"
     r"|failed to update ref|incorrect old value|already exists)"
 )
-_PATIENCE_SECONDS = 300
+_WAIT_SECONDS = 300
 _AUTHOR = {
     f"GIT_{who}_{key}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -33,7 +33,8 @@ class Branch:
     """The branch lives on `origin`, or in this repository if that has no such remote."""
 
     def __init__(self, repository: Repository, name: str, root: Path):
-        self._mirror, self._name = Mirror(repository, root), name
+        self._mirror = Mirror(repository, root)
+        self._name = name
         self._ref = f"refs/heads/{name}"
         if repository.plumbing("check-ref-format", self._ref).returncode:
             raise ZlgateError(f"{name!r} cannot name a branch. Try git:zlgate-history")
@@ -49,7 +50,7 @@ class Branch:
 
     def _failure(self, step: str, stderr: bytes) -> ZlgateError:
         reason = re.sub(r"//[^/@\s]+@", "//", " ".join(stderr.decode(errors="replace").split()))
-        hint = " In GitHub Actions, the job needs `contents: write`." * ("403" in reason)
+        hint = " In GitHub Actions, the job needs `contents: write`." if "403" in reason else ""
         return ZlgateError(f"git {step} failed for the history {self}: {reason[:400]}{hint}")
 
     def _fetch(self) -> str | None:
@@ -60,7 +61,7 @@ class Branch:
         if fetched.returncode:
             raise self._failure("fetch", fetched.stderr)
         tip = fetched.stdout.decode().strip()
-        if not self._git("ls-tree", "--full-tree", tip, _SIGNPOST):
+        if not self._git("ls-tree", "--full-tree", tip, _MARKER):
             raise ZlgateError(f"the branch {self._name} is not a history. Name a new one")
         return tip
 
@@ -72,7 +73,7 @@ class Branch:
     def _blobs(self) -> dict[str, str]:
         listing = self._git("ls-tree", "--full-tree", "-rz", self._tip) if self._tip else b""
         entries = (line.partition("\t") for line in listing.decode(errors="replace").split("\0"))
-        return {path: facts.split()[2] for facts, _, path in entries if path not in ("", _SIGNPOST)}
+        return {path: facts.split()[2] for facts, _, path in entries if path not in ("", _MARKER)}
 
     @cached_property
     def _folders(self) -> dict[str, set[str]]:
@@ -98,7 +99,7 @@ class Branch:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         entries = []
-        for name, data in {**files, _SIGNPOST: _SIGNPOST_TEXT}.items():
+        for name, data in {**files, _MARKER: _MARKER_TEXT}.items():
             blob = self._git("hash-object", "-w", "--stdin", data=data).decode().strip()
             entries.append(f"100644 {blob}\t{name}")
         self._push(entries, f"Add {count(len(files), 'run')}")
@@ -108,7 +109,7 @@ class Branch:
         self._push(entries, f"Remove {count(len(names), 'run')}")
 
     def _push(self, entries: list[str], message: str) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _WAIT_SECONDS
         options = "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--no-thin"
         while True:
             began = time.monotonic()

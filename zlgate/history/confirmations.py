@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from zlgate.history.parquet import DamagedFile
-from zlgate.history.store import History, shelf_of
+from zlgate.history.store import History, partition_of
 from zlgate.model.case import Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Kind, Origin
@@ -23,7 +23,9 @@ class Confirmations:
         self, history: History, head: Origin, base: str, live: Callable[[list[str]], Pair | None]
     ):
         self.warnings: list[str] = []
-        self._history, self._head, self._live = history, head, live
+        self._history = history
+        self._head = head
+        self._live = live
         self._commits = base, head.commit
         self._tag = hashlib.sha256(f"{head.id} {base}".encode()).hexdigest()[:16]
         self._stored = [self._load(side) for side in (0, 1)]
@@ -32,7 +34,9 @@ class Confirmations:
 
     def _load(self, side: int) -> dict[str, list[Measurement]]:
         rounds: dict[str, list[Measurement]] = {}
-        for entry in self._history.entries(shelf_of(self._head.runner), str(self._commits[side])):
+        for entry in self._history.entries(
+            partition_of(self._head.runner), str(self._commits[side])
+        ):
             if (entry.kind, entry.tag) != (_KINDS[side], self._tag):
                 continue
             try:

@@ -67,7 +67,8 @@ class Repository:
     @cached_property
     def _login(self) -> list[tuple[str, str]]:
         """The job's token, for its own server alone, where the checkout has kept no login."""
-        server, token = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_TOKEN")
+        server = os.environ.get("GITHUB_SERVER_URL")
+        token = os.environ.get("GITHUB_TOKEN")
         if not (server and token) or self._try(
             "config", "--get-urlmatch", "http.extraheader", server
         ):

@@ -80,7 +80,8 @@ def recover(root: Path, history: History, say: Say) -> list[Run]:
 
 
 def _replay(file: IO[str], history: str) -> Run | None:
-    origin, measurements = None, []
+    origin = None
+    measurements = []
     with contextlib.suppress(ValueError, TypeError, KeyError):  # the last line may be torn
         for entry in map(json.loads, file):
             if isinstance(entry, list):

@@ -32,7 +32,8 @@ class Mirror:
     """
 
     def __init__(self, repository: Repository, root: Path):
-        self._repository, self._root = repository, root
+        self._repository = repository
+        self._root = root
 
     @contextmanager
     def _turn(self) -> Iterator[IO[bytes]]:
@@ -87,5 +88,5 @@ class Mirror:
 
     def fetch_files(self, blobs: list[str]) -> None:
         """In one request. Where that fails, git asks for each as it is read."""
-        no_haggling = "-c", "fetch.negotiationAlgorithm=noop"
-        self.git(*no_haggling, *_FETCH, "--stdin", "origin", data="\n".join(blobs).encode())
+        no_negotiation = "-c", "fetch.negotiationAlgorithm=noop"
+        self.git(*no_negotiation, *_FETCH, "--stdin", "origin", data="\n".join(blobs).encode())

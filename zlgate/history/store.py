@@ -18,7 +18,7 @@ from zlgate.model.run import Run
 
 _PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target", "merge_group")
 _FILE = re.compile(
-    r"(?P<shelf>[^/]+)/(?P<commit>[^/]+)/"
+    r"(?P<partition>[^/]+)/(?P<commit>[^/]+)/"
     r"(?P<time>\d{14,})-\w+\.(?P<kind>[a-z-]+)(\.(?P<tag>\w+))?\.parquet"
 )
 BATCH = 64
@@ -48,7 +48,7 @@ class Entry:
 
     time: str
     path: str
-    shelf: str
+    partition: str
     commit: str
     kind: str
     tag: str | None
@@ -95,16 +95,16 @@ class History:
     def add(self, run: Run) -> None:
         self.files.write({path_of(run.origin): parquet.encode(run)})
 
-    def shelves(self, runner_name: str | None = None) -> list[str]:
+    def partitions(self, runner_name: str | None = None) -> list[str]:
         """The folders that each hold one runner's runs; only those of that name, if given."""
         prefix = _name_prefix(runner_name)
         return sorted(name for name in self.files.names("") if name.startswith(prefix))
 
-    def commits(self, shelf: str) -> set[str]:
-        return set(self.files.names(shelf))
+    def commits(self, partition: str) -> set[str]:
+        return set(self.files.names(partition))
 
-    def entries(self, shelf: str, commit: str) -> list[Entry]:
-        folder = f"{shelf}/{commit}"
+    def entries(self, partition: str, commit: str) -> list[Entry]:
+        folder = f"{partition}/{commit}"
         return Entry.among([f"{folder}/{name}" for name in self.files.names(folder)])
 
     def all_entries(self, runner_name: str | None = None) -> list[Entry]:
@@ -167,7 +167,7 @@ def pull_request_tag() -> str | None:
     return _digest([os.environ.get(f"GITHUB_{name}") for name in ("REF", "HEAD_REF")], 16)
 
 
-def filed(origin: Origin) -> Origin:
+def marked_for_job(origin: Origin) -> Origin:
     """Marks a run that a pull request's job made, so that it serves no other as a baseline."""
     tag = pull_request_tag()
     return (
@@ -175,14 +175,14 @@ def filed(origin: Origin) -> Origin:
     )
 
 
-def shelf_of(runner: Runner) -> str:
+def partition_of(runner: Runner) -> str:
     return f"{_name_prefix(runner.name)}{_slug(runner.device)}-{_digest(astuple(runner))}"
 
 
 def path_of(origin: Origin) -> str:
     time = re.sub(r"\D", "", origin.recorded_at.partition("+")[0])
     parts = [f"{time}-{origin.id}", origin.kind, origin.tag, "parquet"]
-    return f"{shelf_of(origin.runner)}/{origin.commit}/{'.'.join(filter(None, parts))}"
+    return f"{partition_of(origin.runner)}/{origin.commit}/{'.'.join(filter(None, parts))}"
 
 
 def _name_prefix(name: str | None) -> str:

@@ -21,10 +21,10 @@ def read_timelines(
 ) -> list[Timeline]:
     """Of the runs that could be a baseline. A damaged one is left out, with a warning."""
     positions = {commit.sha: position for position, commit in enumerate(commits)}
-    shelves = defaultdict(list)
+    partitions = defaultdict(list)
     for entry in history.all_entries(runner_name):
         if (entry.kind, entry.tag) == ("commit", None) and entry.commit in positions:
-            shelves[entry.shelf].append(entry)
+            partitions[entry.partition].append(entry)
 
     def whole_runs(entries: Iterable[Entry]) -> Iterator[Run]:
         for entry in entries:
@@ -41,5 +41,7 @@ def read_timelines(
             if runs := list(whole_runs(own)):
                 yield positions[commit], with_shards_joined(runs[::-1])[::-1]
 
-    found = (Timeline.of(commits, measured(shelves[shelf])) for shelf in sorted(shelves))
+    found = (
+        Timeline.of(commits, measured(partitions[partition])) for partition in sorted(partitions)
+    )
     return [timeline for timeline in found if timeline.cases]

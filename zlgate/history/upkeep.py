@@ -24,7 +24,7 @@ def damage(history: History, entries: Iterable[Entry]) -> Iterator[str]:
             yield f"the history file {history}/{entry.path} is misplaced: it belongs at {proper}"
 
 
-def strays(paths: Iterable[str]) -> list[str]:
+def misnamed(paths: Iterable[str]) -> list[str]:
     """Parquet files under names that no command looks for."""
     files = [path for path in paths if path.lower().endswith(".parquet")]
     return sorted(set(files) - {entry.path for entry in Entry.among(files)})
@@ -32,7 +32,8 @@ def strays(paths: Iterable[str]) -> list[str]:
 
 def copy(source: History, target: History, entries: Iterable[Entry]) -> list[str]:
     """Byte for byte. Gives a line for each damaged file, which stays behind."""
-    batch, damaged = {}, []
+    batch = {}
+    damaged = []
     for entry in entries:
         try:
             data = source.read(entry)

@@ -43,7 +43,8 @@ def _by_kernel(case: Case | None) -> dict[str, Launch]:
 
 
 def differences(base: Case | None, head: Case) -> str | None:
-    before, now = _by_kernel(base), _by_kernel(head)
+    before = _by_kernel(base)
+    now = _by_kernel(head)
     if not (base and before and now):
         return None
     if identical(base, head):
@@ -52,13 +53,16 @@ def differences(base: Case | None, head: Case) -> str | None:
     parts += [f"no more `{name}`" for name in before if name not in now]
     for name in (name for name in now if name in before):
         for label, key in _FIGURES:
-            old, new = getattr(before[name], key), getattr(now[name], key)
+            old = getattr(before[name], key)
+            new = getattr(now[name], key)
             step = figure(BYTES, old, new) if key == "shared_bytes" else f"{old} → {new}"
-            parts += [f"`{name}` " * (len(now) > 1) + f"{label} {step}"] * (old != new)
+            parts += (
+                [(f"`{name}` " if len(now) > 1 else "") + f"{label} {step}"] if old != new else []
+            )
     counts = [
         sum(each.config is None for each in details_of(c.details).launches) for c in (base, head)
     ]
-    parts += ["launches {} → {}".format(*counts)] * (counts[0] != counts[1])
+    parts += ["launches {} → {}".format(*counts)] if counts[0] != counts[1] else []
     return ", ".join(parts) or "code changed"
 
 
@@ -71,7 +75,8 @@ def of_resources(
     base: Case | None, head: Case, limits: CasePolicy, *, timed: bool
 ) -> Iterator[Predicate]:
     """Ceilings always hold. Where nothing was timed and no ceiling is set, spills may not grow."""
-    before, now = _by_kernel(base), _by_kernel(head)
+    before = _by_kernel(base)
+    now = _by_kernel(head)
     for key in ("registers", "spills") if now else ():
         ceiling = getattr(limits, f"max_{key}")
         may_not_grow = key == "spills" and ceiling is None and not timed and bool(before)
@@ -79,17 +84,15 @@ def of_resources(
         for name, launch in now.items():
             # A renamed kernel is held to the most that any of the base's had.
             peers = [before[name]] if name in before else before.values()
-            old, new = (
-                max((getattr(each, key) for each in peers), default=None),
-                getattr(launch, key),
-            )
+            old = max((getattr(each, key) for each in peers), default=None)
+            new = getattr(launch, key)
             most = old if may_not_grow else ceiling
             detail = f"{name}: {'' if old is None else f'{old} → '}{new}"
             found.append(
                 Predicate(
                     key,
                     most is None or new <= most,
-                    detail + f", allowed {most}" * (most is not None),
+                    detail + (f", allowed {most}" if most is not None else ""),
                 )
             )
         if ceiling is not None or not timed:

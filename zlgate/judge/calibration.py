@@ -58,7 +58,8 @@ class Calibration:
 
 def calibrate(runs: Sequence[Run], policy: Policy) -> Calibration:
     """Of the timed cases of the last run. The same history always gives the same result."""
-    rng, last = np.random.default_rng(0), runs[-1]
+    rng = np.random.default_rng(0)
+    last = runs[-1]
     runner = last.origin.runner
     cases = [case for case in last.cases if case.state == "ok" and case.unit == SECONDS]
     result = Calibration(str(runner), len(runs), policy.false_alarm_percent, Alarms(), Alarms(), [])
@@ -97,7 +98,8 @@ def _recent_rounds(runs: Sequence[Run], case: Case, most_runs: int) -> Floats:
 
 class _Pools:
     def __init__(self, rounds: list[Floats], rng: np.random.Generator):
-        self._values, self._rng = np.concatenate(rounds), rng
+        self._values = np.concatenate(rounds)
+        self._rng = rng
         self._lengths = np.array([len(each) for each in rounds])
         self._starts = np.cumsum(self._lengths) - self._lengths
 
@@ -113,12 +115,14 @@ def _smallest(pools: _Pools, tolerance: Floats, budget: float) -> Floats:
     needed = []
     for _ in range(_DRAWS):
         base, head, first = (score(pools.draw(count)) for count in (MOST_PAIRS, MOST_PAIRS, 1))
-        low, high = np.zeros(len(tolerance)), np.full(len(tolerance), 4.0)
+        low = np.zeros(len(tolerance))
+        high = np.full(len(tolerance), 4.0)
         for _ in range(13):
             shift = (low + high) / 2
             chance = ranks.p_value(head + shift - margin_of(tolerance), base, capped=True)
             proven = chance <= budget * _LIKELY_SHARE * LOOKS[MOST_PAIRS]
-            low, high = np.where(proven, low, shift), np.where(proven, shift, high)
+            low = np.where(proven, low, shift)
+            high = np.where(proven, shift, high)
         observed = np.minimum(first[0] - np.median(base, axis=0), ranks.shift(head, base))
         needed.append(np.maximum(high, tolerance - observed))
     smallest: Floats = np.quantile(needed, _POWER, axis=0)
@@ -128,7 +132,8 @@ def _smallest(pools: _Pools, tolerance: Floats, budget: float) -> Floats:
 def _describe(case: CaseNoise, rounds: Floats, confirmed: float, unconfirmed: float) -> None:
     low, high = np.quantile(rounds, [0.1, 0.9])
     noise = float(high - low) / 2.563
-    case.noise_percent, case.noisy = 100 * noise, noise > NOISY
+    case.noise_percent = 100 * noise
+    case.noisy = noise > NOISY
     case.smallest_confirmed_percent = 100 * float(np.expm1(confirmed))
     case.smallest_unconfirmed_percent = 100 * float(np.expm1(unconfirmed))
     if gap := _mode_gap(np.sort(rounds)):

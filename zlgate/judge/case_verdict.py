@@ -39,10 +39,14 @@ def judge_case(
     head_complete: bool,
     measured_peak: bool,
 ) -> CaseVerdict:
-    base, head, case = sides.base, sides.head, sides.case
+    base = sides.base
+    head = sides.head
+    case = sides.case
     if movement and movement.broken:
-        head, movement = movement.broken, None
-    before, now = sides.base_figures, sides.head_figures
+        head = movement.broken
+        movement = None
+    before = sides.base_figures
+    now = sides.head_figures
     if movement:
         before = movement.base, movement.base_reference
         now = movement.head, movement.head_reference
@@ -51,7 +55,8 @@ def judge_case(
         base = replace(base, peak_bytes_per_second=head.peak_bytes_per_second)
 
     verdict = CaseVerdict(case.id, case.op, case.params, "SUCCESS", "new")
-    verdict.timer, verdict.source = case.timer, case.source
+    verdict.timer = case.timer
+    verdict.source = case.source
     verdict.base = metrics_of(base, *before) if base and base.state == "ok" else None
     verdict.predicates = predicates.of_existence(base, head)
     if head and head.state == "ok":
@@ -109,7 +114,8 @@ def _change(
 
 
 def _add_ratio(verdict: CaseVerdict, movement: Movement) -> None:
-    verdict.confirmed, verdict.pairs = movement.confirmed, movement.pairs
+    verdict.confirmed = movement.confirmed
+    verdict.pairs = movement.pairs
     if movement.base > 0 and movement.head > 0 and max(-movement.low, movement.high) < _WIDEST:
         verdict.ratio = math.exp(movement.shift)
         verdict.interval = math.exp(movement.low), math.exp(movement.high)
@@ -123,7 +129,8 @@ def fail(
     *,
     head_complete: bool,
 ) -> None:
-    verdict.status, verdict.waiver = "FAILED", _waiver(base, head, limits, head_complete)
+    verdict.status = "FAILED"
+    verdict.waiver = _waiver(base, head, limits, head_complete)
     verdict.tilings = binaries.changed_tilings(base, head)
 
 

@@ -48,7 +48,7 @@ class Circumstances:
             parts.append(self._what_moved(case, movement))
             # Confirmation runs both commits in today's environment, which rules that out.
             if self.environment and not movement.pairs:
-                parts.append(f"environment changed: {spell_changes(self.environment)}")
+                parts.append(f"environment changed: {format_changes(self.environment)}")
             if movement.doubt:
                 parts.append(f"not confirmed: {movement.doubt}")
         if movement.reference:
@@ -93,7 +93,7 @@ def environment_changes(earlier: Origin, later: Origin) -> list[Changed]:
     return [(name, old, new) for name, old, new in found if old != new]
 
 
-def spell_changes(changes: list[Changed]) -> str:
+def format_changes(changes: list[Changed]) -> str:
     return ", ".join(f"{name} {old} → {new}" for name, old, new in changes)
 
 

@@ -76,23 +76,23 @@ def of_coverage(
             yield f"The accepted glob `{glob}` matches no case."
 
 
-def of_mended(
+def of_fixed_cases(
     head: Run, baseline: Sequence[Run], all_sides: list[Sides], limits: list[CasePolicy]
 ) -> Iterator[str]:
     """A case that the base fails or skips counts as new, whatever it took before that."""
-    mended = [
+    fixed = [
         (sides, 1 + limit.unconfirmed_tolerance_percent / 100)
         for sides, limit in zip(all_sides, limits, strict=True)
         if sides.base and sides.base.state != "ok"
         if sides.case.state == "ok" and sides.case.unit == SECONDS
     ]
-    if not mended:
+    if not fixed:
         return
-    rows = head.rows([sides.case.id for sides, _ in mended])
+    rows = head.rows([sides.case.id for sides, _ in fixed])
     slowest = np.fmax.reduce([run.figures[0, run.rows_like(head)[rows]] for run in baseline])
     slower = [
         sides.case.id
-        for (sides, allowed), past in zip(mended, slowest.tolist(), strict=True)
+        for (sides, allowed), past in zip(fixed, slowest.tolist(), strict=True)
         if past > 0 and sides.head_figures[0] > allowed * past
     ]
     if slower:
@@ -126,7 +126,8 @@ def of_cases(
 def _findings(
     verdict: CaseVerdict, movement: Movement | None, measured_peak: bool
 ) -> Iterator[str]:
-    base, head = verdict.base, verdict.head
+    base = verdict.base
+    head = verdict.head
     if head is None:
         return
     if lost_reference(base, head):

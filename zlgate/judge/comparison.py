@@ -6,7 +6,7 @@ from zlgate.judge import caveats
 from zlgate.judge.case_verdict import Sides, judge_case
 from zlgate.judge.causes import Circumstances, op_ratios
 from zlgate.judge.confirm import Remeasure, confirm
-from zlgate.judge.drift import crept
+from zlgate.judge.drift import find_drift
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement, movements
@@ -78,7 +78,7 @@ def judge(
     for verdict in verdicts:
         verdict.runner = runner_title
     if first:
-        _add_past(verdicts, first, crept(head, baseline, first))
+        _add_past(verdicts, first, find_drift(head, baseline, first))
 
     gaps = [*caveats.gaps(head.origin, verdicts, limits, moved), *caveats.unasked(base, cases)]
     # One shard may well be empty. Whether all of them are is for `merge` to see.
@@ -92,7 +92,7 @@ def judge(
         *head.origin.warnings,
         *circumstances.warnings(),
         *caveats.of_coverage(base, head, policy, cases, only),
-        *caveats.of_mended(head, baseline[-BASELINE_RUNS:], all_sides, limits),
+        *caveats.of_fixed_cases(head, baseline[-BASELINE_RUNS:], all_sides, limits),
         *caveats.of_drift(verdicts, len(baseline)),
         *caveats.of_cases(verdicts, moved, measured_peak),
     ]
@@ -104,7 +104,8 @@ def judge(
 
     comparison = Comparison(runner_title, runner.backend, head.origin.commit or head.origin.file)
     comparison.base = (base.origin.commit or base.origin.file) if base else None
-    comparison.runner_name, comparison.shard = runner.name, only.shard
+    comparison.runner_name = runner.name
+    comparison.shard = only.shard
     comparison.unjudged = caveats.unjudged(base, head, only)
     comparison.dirty = head.origin.kind == "dirty"
     comparison.baseline_runs = min(len(baseline), BASELINE_RUNS)
@@ -112,7 +113,8 @@ def judge(
     comparison.measured_peak = measured_peak and any(
         each.head and each.head.bw_util_percent for each in verdicts
     )
-    comparison.suite_ratio, comparison.op_ratios = mean_ratio(verdicts), op_ratios(verdicts)
+    comparison.suite_ratio = mean_ratio(verdicts)
+    comparison.op_ratios = op_ratios(verdicts)
     return Verdict(outcome, verdicts, warnings, gaps, [comparison])
 
 

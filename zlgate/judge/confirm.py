@@ -64,7 +64,8 @@ def confirm(suspects: list[Suspect], remeasure: Remeasure) -> None:
 
 
 def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
-    base_row, head_row = base.index.get(suspect.case.id), head.index.get(suspect.case.id)
+    base_row = base.index.get(suspect.case.id)
+    head_row = head.index.get(suspect.case.id)
     if head_row is None:
         suspect.result = "cut short"
         return
@@ -73,14 +74,18 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
     if ours.failed and not (theirs and theirs.failed):
         headline, _, rest = (ours.message or "").partition("\n")
         message = f"{headline} (while confirming; a new run of the head starts afresh)\n{rest}"
-        suspect.result, suspect.broken = "broken", ours.ended(ours.state, message.strip())
+        suspect.result = "broken"
+        suspect.broken = ours.ended(ours.state, message.strip())
     elif base_row is None or theirs is None:
-        suspect.result, suspect.reason = "cut short", "the base commit lacks the case"
+        suspect.result = "cut short"
+        suspect.reason = "the base commit lacks the case"
     elif theirs.state != "ok" or ours.state != "ok":
         side, case = ("base", theirs) if theirs.state != "ok" else ("head", ours)
-        suspect.result, suspect.reason = "cut short", f"on the {side}: {case.headline}"
+        suspect.result = "cut short"
+        suspect.reason = f"on the {side}: {case.headline}"
     elif theirs.method != ours.method:
-        suspect.result, suspect.reason = "cut short", "the two commits use different timers"
+        suspect.result = "cut short"
+        suspect.reason = "the two commits use different timers"
     else:
         suspect.base.append(base.figures[:, base_row])
         suspect.head.append(head.figures[:, head_row])
@@ -99,7 +104,8 @@ def signed_views(suspects: list[Suspect]) -> tuple[Floats, Floats]:
 
 def _decide(suspects: list[Suspect]) -> None:
     base, head = signed_views(suspects)
-    pairs, columns = base.shape[1], np.arange(len(suspects))
+    pairs = base.shape[1]
+    columns = np.arange(len(suspects))
     tolerance = np.array([suspect.tolerance for suspect in suspects])
     budget = np.array([suspect.budget for suspect in suspects]) * LOOKS.get(pairs, 0)
 
@@ -116,22 +122,24 @@ def _decide(suspects: list[Suspect]) -> None:
     plain_shift = ranks.shift(head[0], base[0])
     own_shift = np.maximum(plain_shift, ranks.shift(head[:2][-1], base[:2][-1]))
     proven_in = np.full(len(suspects), -1)
-    promise = np.ones(len(suspects))
+    p_value = np.ones(len(suspects))
     for view in (steadiest, np.zeros_like(steadiest)):
-        ours, theirs = head[view, :, columns].T, base[view, :, columns].T
+        ours = head[view, :, columns].T
+        theirs = base[view, :, columns].T
         shift = ranks.shift(ours, theirs)
         chance = ranks.p_value(ours - margin, theirs, capped=True)
         # A view relative to the reference must not blame the kernel for the reference's move.
         proven = (chance <= budget) & (shift >= tolerance) & (own_shift >= shift / 2)
         proven_in = np.where(proven, view, proven_in)
-        promise = np.minimum(promise, ranks.p_value(ours - np.maximum(margin, 0.01), theirs))
+        p_value = np.minimum(p_value, ranks.p_value(ours - np.maximum(margin, 0.01), theirs))
 
     # Clearing early can only lose detections, never add a false alarm.
     back = head[0].min(axis=0) < [suspect.clear_below for suspect in suspects]
-    hopeless = (promise > _most_promise(pairs)) | (back & (plain_shift < tolerance))
+    hopeless = (p_value > _futility_bound(pairs)) | (back & (plain_shift < tolerance))
     for column, suspect in enumerate(suspects):
         if proven_in[column] >= 0:
-            suspect.result, suspect.view = "proven", int(proven_in[column])
+            suspect.result = "proven"
+            suspect.view = int(proven_in[column])
         elif hopeless[column] or pairs == MOST_PAIRS:
             doubtful = pairs >= 8 and plain_shift[column] >= suspect.tolerance
             suspect.result = "undecided" if doubtful else "cleared"
@@ -142,6 +150,6 @@ def margin_of(tolerance: Floats) -> Floats:
     return np.maximum(tolerance / 4, tolerance - 0.015)
 
 
-def _most_promise(pairs: int) -> float:
+def _futility_bound(pairs: int) -> float:
     """The p-value above which more rounds are unlikely to prove a suspect."""
     return {1: 1.0, 2: 0.8, 3: 0.5}.get(pairs, 0.25 if pairs < 8 else 0.15 if pairs < 12 else 0.05)

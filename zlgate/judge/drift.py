@@ -15,14 +15,14 @@ _NOISE_FACTOR = 2.5
 _MOST_JUMPS = 3
 
 
-def crept(head: Run, baseline: Sequence[Run], first: FirstPass) -> dict[str, float]:
+def find_drift(head: Run, baseline: Sequence[Run], first: FirstPass) -> dict[str, float]:
     """For each case that has: the ratio of its level now to that at the baseline's start."""
     if len(baseline) < _FEWEST_RUNS:
         return {}
     rows = head.rows([case.id for case in first.cases])
     figures = np.array([run.figures[0, run.rows_like(head)[rows]] for run in [*baseline, head]])
     scores = noise.settle(np.where(figures > 0, score(figures), np.nan)) * first.sign
-    rise = creep(scores, first.tolerance)
+    rise = gradual_rise(scores, first.tolerance)
     return {
         first.cases[column].id: float(np.exp(rise[column] * first.sign[column]))
         for column in np.flatnonzero((rise > 0) & (rise < 700))  # or its ratio would overflow
@@ -30,17 +30,19 @@ def crept(head: Run, baseline: Sequence[Run], first: FirstPass) -> dict[str, flo
     }
 
 
-def creep(scores: Floats, tolerance: Floats) -> Floats:
+def gradual_rise(scores: Floats, tolerance: Floats) -> Floats:
     """How far each column of a settled matrix rose, where it crept; elsewhere 0.
 
     It crept if its rise is past both its tolerance and its noise even without its jumps. A jump
     is a step, which a gate has seen, and which is the new level.
     """
     known = (~np.isnan(scores)).sum(axis=0)
-    scale, result = noise.scale(scores), np.zeros(len(known))
+    scale = noise.scale(scores)
+    result = np.zeros(len(known))
     for length in set(known[known > _FEWEST_RUNS].tolist()):
         columns = np.flatnonzero(known == length)
-        own, ends = scores[-length:, columns], min(5, length // 3)
+        own = scores[-length:, columns]
+        ends = min(5, length // 3)
         rise = np.median(own[-ends:], axis=0) - np.median(own[:ends], axis=0)
         least = np.maximum(tolerance[columns], _NOISE_FACTOR * scale[columns])
         gradual = rise - _jumps(own, 2 * least)
@@ -51,7 +53,8 @@ def creep(scores: Floats, tolerance: Floats) -> Floats:
 def _jumps(scores: Floats, evident: Floats) -> Floats:
     """The sum of each column's largest jump, and of the next ones as far as they are `evident`."""
     smooth = np.sort([scores[:-2], scores[1:-1], scores[2:]], axis=0)[1]
-    jumps, total = smooth[2:] - smooth[:-2], np.zeros(len(evident))
+    jumps = smooth[2:] - smooth[:-2]
+    total = np.zeros(len(evident))
     for number in range(_MOST_JUMPS):
         largest = jumps.max(axis=0)
         total += np.where((largest > evident) | (number == 0), largest, 0)

@@ -17,7 +17,7 @@ from zlgate.model.run import Run
 
 _FEWEST_SUSPECTS = 15
 _SUSPECT_SHARE = 0.15
-_MOST_FLAGRANT = 60
+_MOST_BEYOND_NOISE = 60
 _LIKELIEST = 3
 _TREND_RUNS = 9
 _SAME_BINARY_LOG_ODDS = 3.0
@@ -31,7 +31,9 @@ class FirstPass:
     def __init__(
         self, head: Run, baseline: Sequence[Run], cases: list[Case], limits: list[CasePolicy]
     ):
-        self.cases, self.limits, self._last = cases, limits, baseline[-1]
+        self.cases = cases
+        self.limits = limits
+        self._last = baseline[-1]
         head_rows = head.rows([case.id for case in cases])
         rows = [run.rows_like(head)[head_rows] for run in baseline]
         self.head = head.figures[:, head_rows]
@@ -90,23 +92,23 @@ class FirstPass:
             for c in self.cases
         ]
         odds = odds - _SAME_BINARY_LOG_ODDS * np.array(same, dtype=bool)
-        worse = _likeliest(suspect & unaccepted, odds, most, self.worse.flagrant)
+        worse = _likeliest(suspect & unaccepted, odds, most, self.worse.beyond_noise)
         better = self.better
-        notable = better.suspect & (better.log_odds > _IMPROVEMENT_LOG_ODDS) | better.flagrant
-        better_ones = _likeliest(notable & gated, better.log_odds, most // 3, better.flagrant)
+        notable = better.suspect & (better.log_odds > _IMPROVEMENT_LOG_ODDS) | better.beyond_noise
+        better_ones = _likeliest(notable & gated, better.log_odds, most // 3, better.beyond_noise)
         faster = self.reference_faster
         references = _likeliest(
-            faster.flagrant & unaccepted, faster.log_odds, most, faster.flagrant
+            faster.beyond_noise & unaccepted, faster.log_odds, most, faster.beyond_noise
         )
 
         strict = [row for row in references if self.limits[row].reference_faster == "fail"]
         lenient = [row for row in references if row not in strict]
         share = budget / 2 if strict and worse else budget
         return [
-            *self._enlist(worse, "worse", self.worse, share),
-            *self._enlist(strict, "reference faster", faster, share),
-            *self._enlist(lenient, "reference faster", faster, budget),
-            *self._enlist(better_ones, "better", better, budget),
+            *self._make_suspects(worse, "worse", self.worse, share),
+            *self._make_suspects(strict, "reference faster", faster, share),
+            *self._make_suspects(lenient, "reference faster", faster, budget),
+            *self._make_suspects(better_ones, "better", better, budget),
         ]
 
     def _steadied(self) -> tuple[Flags, Floats]:
@@ -115,14 +117,16 @@ class FirstPass:
         scales = [np.where(np.isnan(view.shift), np.inf, view.scale) for view in self._views]
         scales[0] = 0.8 * noise.scale(plain.history)
         steadiest = np.argmin(scales, axis=0)
-        suspect, odds = plain.suspect, plain.log_odds - (steadiest > 0)
+        suspect = plain.suspect
+        odds = plain.log_odds - (steadiest > 0)
         for number in set(steadiest.tolist()) - {0}:
-            view, chosen = self._views[number], steadiest == number
+            view = self._views[number]
+            chosen = steadiest == number
             suspect = suspect | (chosen & view.suspect)
             odds = np.where(chosen, np.maximum(odds, view.log_odds), odds)
         return suspect, odds
 
-    def _enlist(
+    def _make_suspects(
         self, rows: list[int], claim: Claim, screen: Screen, budget: float
     ) -> list[Suspect]:
         weights = 1 / np.arange(1, len(rows) + 1)
@@ -149,9 +153,9 @@ def _stated(run: Run) -> Floats:
     return np.append(np.minimum(stated / 2, _MOST_STATED_ERROR), 0)
 
 
-def _likeliest(candidates: Flags, odds: Floats, most: int, flagrant: Flags) -> list[int]:
-    """The `most` likeliest candidates, and flagrant ones beyond them while there is room."""
+def _likeliest(candidates: Flags, odds: Floats, most: int, beyond_noise: Flags) -> list[int]:
+    """The `most` likeliest candidates, and beyond_noise ones beyond them while there is room."""
     rows = np.flatnonzero(candidates)
     rows = rows[np.argsort(-odds[rows], kind="stable")]
-    beyond = rows[most:][flagrant[rows[most:]]][: max(0, _MOST_FLAGRANT - most)]
+    beyond = rows[most:][beyond_noise[rows[most:]]][: max(0, _MOST_BEYOND_NOISE - most)]
     return [*rows[:most].tolist(), *beyond.tolist()]

@@ -38,7 +38,9 @@ def judge_compiled(head: Run, base: Run, policy: Policy) -> Verdict:
         "fail" if any(each.blocks for each in verdicts) else "inconclusive" if gaps else "pass"
     )
     comparison = Comparison(runner.name, runner.backend, head.origin.commit, base.origin.commit)
-    comparison.runner_name, comparison.baseline_runs, comparison.confirmation = runner.name, 1, True
+    comparison.runner_name = runner.name
+    comparison.baseline_runs = 1
+    comparison.confirmation = True
     comparison.dirty = head.origin.kind == "dirty"
     return Verdict(outcome, verdicts, [], gaps, [comparison])
 
@@ -56,12 +58,14 @@ def _judge_case(
         verdict.change = (
             "broken" if head and head.failed else "missing" if verdict.base else "unchanged"
         )
-        verdict.status, verdict.error = "SKIPPED", head.message if head and head.failed else None
+        verdict.status = "SKIPPED"
+        verdict.error = head.message if head and head.failed else None
     else:
         verdict.head = Metrics()
         verdict.predicates += binaries.of_resources(base, head, limits, timed=False)
         if verdict.base:
-            verdict.change, verdict.cause = "unchanged", binaries.differences(base, head)
+            verdict.change = "unchanged"
+            verdict.cause = binaries.differences(base, head)
             verdict.recompiled = not binaries.identical(base, head)
     if not all(each.passed for each in verdict.predicates):
         fail(verdict, base, head, limits, head_complete=True)

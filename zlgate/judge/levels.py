@@ -32,7 +32,8 @@ def starts(scores: Floats, finest: Floats) -> list[Ints]:
     block = max(1, _CELLS_AT_ONCE // len(scores))
     for first in range(0, scores.shape[1], block):
         part = slice(first, first + block)
-        own, candidates = settled[:, part], _candidates(settled[:, part])
+        own = settled[:, part]
+        candidates = _candidates(settled[:, part])
         levels = _fit(own, candidates, narrow[part], _prior(wide[part] / narrow[part]))
         for _ in range(_PASSES):
             chances = _learnt(own - levels, narrow[part], wide[part])
@@ -49,7 +50,8 @@ def _placed(series: Floats, levels: Floats, width: Floats, chances: Floats) -> l
     edges = [0, *(np.flatnonzero(np.diff(levels)) + 1).tolist(), len(series)]
     fitted = levels[edges[:-1]] if len(series) else levels
     for number in range(1, len(edges) - 1):
-        first, end = edges[number - 1], edges[number + 1]
+        first = edges[number - 1]
+        end = edges[number + 1]
         old, new = (
             np.log(chances[_bins(series[first : end - 1] - level, width)])
             for level in fitted[number - 1 : number + 1]
@@ -95,7 +97,8 @@ def _learnt(residuals: Floats, narrow: Floats, wide: Floats) -> Floats:
 
 def _fit(scores: Floats, candidates: Floats, width: Floats, chances: Floats) -> Floats:
     """The likeliest level of each case in each run."""
-    cases, costs = np.arange(len(candidates)), -np.log(chances).ravel()
+    cases = np.arange(len(candidates))
+    costs = -np.log(chances).ravel()
     total = np.zeros(candidates.shape)
     jumped = np.empty((len(scores), *candidates.shape), dtype=bool)
     best = np.empty(scores.shape, dtype=np.int64)
@@ -106,7 +109,8 @@ def _fit(scores: Floats, candidates: Floats, width: Floats, chances: Floats) -> 
         bins = _bins(np.nan_to_num(values)[:, None] - candidates, width[:, None])
         cost = costs[bins + _BINS * cases[:, None]] * ~np.isnan(values)[:, None]
         total = np.minimum(total, after_jump) + cost
-    levels, state = np.empty(scores.shape), total.argmin(axis=1)
+    levels = np.empty(scores.shape)
+    state = total.argmin(axis=1)
     for row in reversed(range(len(scores))):
         levels[row] = candidates[cases, state]
         state = np.where(jumped[row, cases, state], best[row], state)

@@ -54,7 +54,8 @@ def movements(first: FirstPass, suspects: list[Suspect]) -> dict[str, Movement]:
         movement = result[case.id]
         waived = limits.accepted is not None or limits.action == "ignore"
         if case.id not in examined and movement.change != "unchanged" and not waived:
-            movement.change, movement.doubt = "unsure", "likelier suspects were measured instead"
+            movement.change = "unsure"
+            movement.doubt = "likelier suspects were measured instead"
     for suspect in suspects:
         _apply(suspect, result[suspect.case.id])
     _spread_doubt(first, result, examined)
@@ -62,20 +63,21 @@ def movements(first: FirstPass, suspects: list[Suspect]) -> dict[str, Movement]:
 
 
 def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
-    worse, better = first.worse, first.better
+    worse = first.worse
+    better = first.better
     suite_slower = worse.suite_shift > first.tolerance
     noticeable = worse.shift > np.maximum(first.tolerance, 2 * worse.scale * ~suite_slower)
     noticeable |= -worse.shift > np.maximum(first.tolerance, 4 * worse.scale)
     change = np.select(
-        [worse.flagrant, better.flagrant, noticeable],
+        [worse.beyond_noise, better.beyond_noise, noticeable],
         ["regressed", "improved", "unsure"],
         "unchanged",
     )
     shift = worse.shift * first.sign
     runs = np.minimum((~np.isnan(worse.recent)).sum(axis=0), worse.RECENT_RUNS)
     half = 1.96 * worse.scale * np.sqrt(1 + 1 / runs)
-    reference = np.where(first.reference.flagrant, "slower", np.full(len(shift), None))
-    reference[first.reference_faster.flagrant] = "faster"
+    reference = np.where(first.reference.beyond_noise, "slower", np.full(len(shift), None))
+    reference[first.reference_faster.beyond_noise] = "faster"
     columns = (
         *(change, first.base[0], first.head[0], first.base[1], first.head[2]),
         *(shift, shift - half, shift + half, first.tolerance, worse.unconfirmed_limit),
@@ -99,7 +101,7 @@ def _apply(suspect: Suspect, movement: Movement) -> None:
         return
     if movement.confirmed and movement.change == "regressed":
         return
-    flagrant = movement.change == "regressed"
+    beyond_noise = movement.change == "regressed"
     if suspect.head:
         _take_rounds(suspect, movement)
     movement.allowed = movement.tolerance
@@ -112,16 +114,19 @@ def _apply(suspect: Suspect, movement: Movement) -> None:
         movement.change = "unsure"
         ran_out = suspect.result == "cut short"
         movement.doubt = "confirmation stopped early" if ran_out else "too noisy to tell"
-        movement.unresolved = ran_out and flagrant
+        movement.unresolved = ran_out and beyond_noise
 
 
 def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     """Replaces the first pass's figures, which were chosen for being extreme, with fresh ones."""
-    base, head = np.median(suspect.base, axis=0), np.median(suspect.head, axis=0)
-    movement.base, movement.head = float(base[0]), float(head[0])
+    base = np.median(suspect.base, axis=0)
+    head = np.median(suspect.head, axis=0)
+    movement.base = float(base[0])
+    movement.head = float(head[0])
     movement.pairs = pairs = len(suspect.head)
     if base[2] > 0 and head[2] > 0:  # a harness may have measured the suspects alone
-        movement.base_reference, movement.head_reference = float(base[2]), float(head[2])
+        movement.base_reference = float(base[2])
+        movement.head_reference = float(head[2])
         slowed = math.log(head[2] / base[2]) * (-1 if movement.higher_is_better else 1)
         if movement.reference == "slower" and slowed <= movement.tolerance:
             movement.reference = None
@@ -131,7 +136,8 @@ def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     theirs, ours = (side[view] for side in signed_views([plain]))
     half = (movement.high - movement.low) / 2 * math.sqrt(2 / pairs)
     movement.shift = float(ranks.shift(ours, theirs)[0])
-    movement.low, movement.high = movement.shift - half, movement.shift + half
+    movement.low = movement.shift - half
+    movement.high = movement.shift + half
     if pairs >= _FEWEST_FOR_RANKS:
         movement.low, movement.high = (float(end[0]) for end in ranks.interval(ours, theirs))
     movement.view = VIEWS[view] if view else None
@@ -144,4 +150,5 @@ def _spread_doubt(first: FirstPass, result: dict[str, Movement], examined: set[s
         movement = result[case.id]
         overlooked = case.id not in examined and movement.change == "unchanged"
         if overlooked and case.op in regressed and shift > movement.tolerance:
-            movement.change, movement.doubt = "unsure", "likelier suspects were measured instead"
+            movement.change = "unsure"
+            movement.doubt = "likelier suspects were measured instead"

@@ -91,7 +91,8 @@ class CasePolicy(Limits):
         set_by = {}
         for rule in (policy.rules[number] for number in rules):
             for key in rule.model_fields_set & values.keys():
-                values[key], set_by[key] = getattr(rule, key), str(rule)
+                values[key] = getattr(rule, key)
+                set_by[key] = str(rule)
         return cls.model_construct(**values, set_by=set_by, accepted=accepted)
 
 
@@ -128,7 +129,8 @@ _TRAILER = re.compile(r"^perf-accept[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
 
 def read_trailers(messages: str) -> tuple[dict[str, str], list[str]]:
     """The globs and reasons of `Perf-Accept` trailers, and a warning for each malformed one."""
-    accepted, warnings = {}, []
+    accepted = {}
+    warnings = []
     for text in map(str.strip, _TRAILER.findall(messages)):
         glob, _, reason = text.partition(": ")
         if glob and reason.strip() not in ("", "<reason>"):

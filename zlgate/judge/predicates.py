@@ -8,7 +8,7 @@ from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import BYTES, SECONDS, Case
 from zlgate.model.metrics import Metrics
-from zlgate.model.predicate import Predicate, Unworded
+from zlgate.model.predicate import LazyPredicate, Predicate
 from zlgate.model.units import count, figure, percent
 
 _LEAST_MEMORY_GROWTH = 1 << 20  # allocators hand out blocks, so small counts jump
@@ -67,7 +67,7 @@ def _all(name: str, *parts: Predicate | None) -> Iterator[Predicate]:
     """One predicate for a figure's conditions, which become its children if there are two."""
     known = [part for part in parts if part]
     if len(known) == 1:
-        yield Unworded(name, known[0].passed, lambda: known[0].detail)
+        yield LazyPredicate(name, known[0].passed, lambda: known[0].detail)
     elif known:
         telling = next((part for part in known if not part.passed), known[0])
         children = (Predicate("baseline", known[0].passed, known[0].detail), known[1])
@@ -76,7 +76,7 @@ def _all(name: str, *parts: Predicate | None) -> Iterator[Predicate]:
 
 def _own_figure(movement: Movement, unit: str) -> Predicate:
     name = "latency" if unit == SECONDS else "value"
-    return Unworded(name, movement.change != "regressed", lambda: _describe(movement, unit))
+    return LazyPredicate(name, movement.change != "regressed", lambda: _describe(movement, unit))
 
 
 def _describe(movement: Movement, unit: str) -> str:
@@ -102,7 +102,7 @@ def _fell(
     """A derived figure fails with the latency, or for a cause of its own that is not noise."""
     drop = math.log(before / now)
     if drop <= movement.tolerance:
-        return Unworded(name, True, lambda: figure(unit, before, now))
+        return LazyPredicate(name, True, lambda: figure(unit, before, now))
     detail = figure(unit, before, now)
     if movement.change == "regressed":
         return Predicate(name, False, detail)
@@ -142,7 +142,7 @@ def _grew(before: float | None, now: float, limits: CasePolicy) -> Predicate | N
         return None
     allowed = limits.memory_tolerance_percent / 100
     passed = now - before <= max(allowed * before, _LEAST_MEMORY_GROWTH)
-    return Unworded(
+    return LazyPredicate(
         "baseline", passed, lambda: f"{figure(BYTES, before, now)}, allowed {percent(1 + allowed)}"
     )
 

@@ -41,7 +41,8 @@ def views(figures: Floats) -> Floats:
 
     `figures` stacks the kernel's medians and fastest samples, then the reference's.
     """
-    kernel, reference = score(figures[:2]), score(figures[2:])
+    kernel = score(figures[:2])
+    reference = score(figures[2:])
     if np.isnan(reference).all():
         return kernel[:1] if np.array_equal(kernel[0], kernel[1], equal_nan=True) else kernel
     return np.concatenate([kernel, kernel - reference / 2, kernel - reference])

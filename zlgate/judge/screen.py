@@ -75,7 +75,7 @@ class Screen:
         return slowest + margin - (self.head - self.shift)
 
     @cached_property
-    def flagrant(self) -> Flags:
+    def beyond_noise(self) -> Flags:
         return self.shift > self.unconfirmed_limit + 1e-9  # exactly at the limit is allowed
 
     @cached_property

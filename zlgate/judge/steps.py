@@ -7,32 +7,33 @@ from itertools import pairwise
 import numpy as np
 
 from zlgate.judge import levels
-from zlgate.judge.causes import Changed, environment_changes, spell_changes
+from zlgate.judge.causes import Changed, environment_changes, format_changes
 from zlgate.judge.noise import LASTING_RUNS
 from zlgate.judge.policy import Policy, for_cases
 from zlgate.judge.scores import higher_is_better, score, tolerance_percent
 from zlgate.model.case import NO_UNIT
 from zlgate.model.ragged import Floats, Ints
-from zlgate.model.timeline import Course, Step, Timeline
+from zlgate.model.timeline import Step, Timeline, Trend
 
 
-def course_of(timeline: Timeline, policy: Policy) -> Course:
-    runner, cases = timeline.origins[-1].runner, timeline.cases
+def trend_of(timeline: Timeline, policy: Policy) -> Trend:
+    runner = timeline.origins[-1].runner
+    cases = timeline.cases
     limits = list(for_cases(policy, cases, (runner.name, runner.device, runner.backend)))
     tolerance = np.log1p(np.array(list(map(tolerance_percent, cases, limits))) / 100)
     changes = map(environment_changes, timeline.origins, timeline.origins[1:])
     environment = {row: each for row, each in enumerate(changes, 1) if each}
-    course = Course(timeline, {row: spell_changes(each) for row, each in environment.items()})
+    trend = Trend(timeline, {row: format_changes(each) for row, each in environment.items()})
     for column, stretches in enumerate(find(timeline.values, tolerance)):
-        course.starts.append([int(stretch.rows[0]) for stretch in stretches])
+        trend.starts.append([int(stretch.rows[0]) for stretch in stretches])
         case = cases[column]
         rising_is_good = case.unit != NO_UNIT and higher_is_better(case, limits[column])
         for old, new in steps_among(stretches, tolerance[column]):
             rows = int(old.rows[-1]), int(new.rows[0])
             worse = (new.level > old.level) != rising_is_good
             cause = _cause(timeline, column, old, new, environment)
-            course.steps.append(Step(timeline, column, *rows, old.level, new.level, worse, cause))
-    return course
+            trend.steps.append(Step(timeline, column, *rows, old.level, new.level, worse, cause))
+    return trend
 
 
 @dataclass
@@ -85,9 +86,10 @@ def _cause(
     environment: dict[int, list[Changed]],
 ) -> str | None:
     """What else changed just then."""
-    last, first = old.rows[-1], new.rows[0]
+    last = old.rows[-1]
+    first = new.rows[0]
     changes = [each for row in range(last + 1, first + 1) for each in environment.get(row, [])]
-    parts = [f"environment changed: {spell_changes(changes)}"] * bool(changes)
+    parts = [f"environment changed: {format_changes(changes)}"] if changes else []
     if timeline.methods[last, column] != timeline.methods[first, column]:
         parts.append("the timer or cache mode changed")
     if all(

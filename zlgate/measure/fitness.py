@@ -34,10 +34,11 @@ def of_machine(machine: Machine) -> Iterator[Check]:
     else:
         yield Check("ok", "device", device)
 
-    copy, source = float(conditions["copy_bytes_per_second"]), conditions["peak_source"]
+    copy = float(conditions["copy_bytes_per_second"])
+    source = conditions["peak_source"]
     peak = f"{number(machine.peak / 1e9)} GB/s ({source})"
     if source == MEASURED_PEAK:
-        hint = "; set ZLGATE_PEAK_BYTES_PER_SECOND to the rated one" * bool(machine.card)
+        hint = "; set ZLGATE_PEAK_BYTES_PER_SECOND to the rated one" if machine.card else ""
         yield Check("warning" if hint else "ok", "peak", peak + hint)
     else:
         plausible = 0.7 <= copy / machine.peak <= 1

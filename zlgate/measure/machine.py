@@ -54,10 +54,10 @@ def probe(runner_name: str | None, variables: dict[str, str], say: Say) -> Machi
         with if_slow("Looking for a GPU", say):
             identity = ask("identify")
         with exclusive(identity["conditions"].get("card"), say):
-            gauged = ask("gauge")
+            measured = ask("measure_peak")
     name = runner_name or os.environ.get("ZLGATE_RUNNER") or DEFAULT_RUNNER
     return Machine(
         Runner(name, identity["device"], identity["backend"]),
-        identity["conditions"] | gauged["conditions"],
-        *(gauged[key] for key in ("peak", "monitored", "neighbours", "throttled")),
+        identity["conditions"] | measured["conditions"],
+        *(measured[key] for key in ("peak", "monitored", "neighbours", "throttled")),
     )

@@ -35,7 +35,10 @@ class LivePairs(ExitStack):
     ):
         """`commits` are the base and the head. A head of None is the working tree."""
         super().__init__()
-        self._open_side, self._commits, self._seconds, self._say = open_side, commits, seconds, say
+        self._open_side = open_side
+        self._commits = commits
+        self._seconds = seconds
+        self._say = say
         self._deadline = 0.0
         self._sides: list[Side] = []
         self._pairs = 0

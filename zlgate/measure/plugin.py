@@ -205,7 +205,8 @@ class _Dispatcher:
         if unsaved or _asv_command() not in _STORING:
             return None
         rounds = (self._options.get("attribute") or {}).get("rounds")
-        plan, origin = self._plan, self._origin(commit)
+        plan = self._plan
+        origin = self._origin(commit)
         recording = Recording(self._project.root, self._history, origin, plan, rounds)
         for planned in plan:
             if planned.case.stands_for_module:  # which `--bench` may keep asv from asking for
@@ -213,7 +214,8 @@ class _Dispatcher:
         return recording
 
     def _origin(self, commit: str) -> Origin:
-        repository, suite = self._project.repository, self._project.suite
+        repository = self._project.repository
+        suite = self._project.suite
         origin = origin_of(self._machine, commit, self._selection, None)
         if not repository.has(commit, suite):
             return origin
@@ -223,7 +225,8 @@ class _Dispatcher:
         return replace(origin, foreign_suite=edits is not None)
 
     def _finish(self, commit: str) -> None:
-        recording, self._recordings[commit] = self._recordings[commit], None
+        recording = self._recordings[commit]
+        self._recordings[commit] = None
         assert recording is not None
         may_skip = any(on for flag, on in self._options.items() if flag.startswith("skip_existing"))
         self._sessions[commit].end_round()

@@ -36,7 +36,7 @@ class Installation:
     variables: dict[str, str] = field(default_factory=dict)
     suite: Path | None = None
     project_paths: tuple[str, ...] = ()
-    shut_out: Path | None = None
+    working_tree: Path | None = None
     """The working tree, unless that is what is measured."""
 
 
@@ -48,7 +48,7 @@ class Worker:
         settings = {
             "suite": installation.suite,
             "project_paths": installation.project_paths,
-            "shut_out": installation.shut_out,
+            "working_tree": installation.working_tree,
         }
         self._link, theirs = socket.socketpair()
         self._output = tempfile.TemporaryFile("ab+")  # noqa: SIM115
@@ -107,7 +107,8 @@ class Worker:
 
     def _new_output(self) -> str:
         size = os.fstat(self._output.fileno()).st_size
-        start, self._output_read = max(self._output_read, size - _LAST_OUTPUT), size
+        start = max(self._output_read, size - _LAST_OUTPUT)
+        self._output_read = size
         return os.pread(self._output.fileno(), size - start, start).decode(errors="replace").strip()
 
     def _wait_for_exit(self) -> None:

@@ -17,7 +17,7 @@ from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file, scratch_folder
 from zlgate.measure.environment import BorrowingEnvironment
 from zlgate.measure.process import Installation
-from zlgate.model.errors import ZlgateError, in_words
+from zlgate.model.errors import ZlgateError, describe_error
 from zlgate.model.units import some
 
 ENVIRONMENT_TYPE = "zlgate"
@@ -94,7 +94,7 @@ class Project:
                     environment.install_project(conf, Git(str(tree), folder), commit)
             except (util.UserError, subprocess.CalledProcessError, OSError) as error:
                 what = commit[:8] if commit else "the working tree"
-                raise ZlgateError(f"cannot install {what}: {in_words(error)}") from error
+                raise ZlgateError(f"cannot install {what}: {describe_error(error)}") from error
             # A commit from before the suite was added is measured with today's.
             has_own = commit and self.repository.has(commit, self.suite / "__init__.py")
             suite = environment.checkout / self.suite_folder if has_own else self.suite

@@ -79,7 +79,8 @@ def dtype_in(*wanted: Any, param: str = "dtype") -> Requirement:
         return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
 
     def test(params: Mapping[str, Any], _: Gpu | None) -> Predicate:
-        actual, names = name(_value(params, param)), [name(each) for each in wanted]
+        actual = name(_value(params, param))
+        names = [name(each) for each in wanted]
         passed = actual in names
         return Predicate("dtype", passed, _one_of(param, actual, names, passed))
 

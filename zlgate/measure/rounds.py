@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from zlgate.history.journal import Journal
-from zlgate.history.store import History, filed
+from zlgate.history.store import History, marked_for_job
 from zlgate.measure.machine import Machine
 from zlgate.measure.project import Installed, Project
 from zlgate.measure.session import Session
@@ -27,7 +27,8 @@ class Bench:
         self.session = session
         self.suite = session.discover(project.suite_folder)
         self._by_id = {each.case.id: each for each in self.suite.select(Selection())}
-        self._installed, self._stack = installed, stack
+        self._installed = installed
+        self._stack = stack
         self._default_timeout = float(project.conf.default_benchmark_timeout or 60)
         self._caches: dict[str, tuple[str, str | None]] = {}
 
@@ -92,7 +93,7 @@ def origin_of(machine: Machine, commit: str, selection: Selection, edits: str | 
         selection=selection,
         conditions=machine.conditions,
     )
-    return filed(origin.at(commit, edits))
+    return marked_for_job(origin.at(commit, edits))
 
 
 def record(
@@ -116,7 +117,8 @@ def record(
             how = "--bench matches no case of" if bench.suite.cases else "there is no benchmark in"
             raise ZlgateError(f"{how} {project.suite}")
         journal = Journal(project.root, history, origin)
-        complete, as_built = False, None if commit else repository.edits()
+        complete = False
+        as_built = None if commit else repository.edits()
         try:
             for measurement in _all_rounds(bench, cases, rounds, say):
                 journal.add(measurement)

@@ -44,7 +44,8 @@ class Session:
 
     def end_round(self, *, at_once: bool = False) -> None:
         """Stops the worker and frees the card. The next request starts afresh."""
-        worker, self._worker = self._worker, None
+        worker = self._worker
+        self._worker = None
         self._in_this_round.clear()
         with self._held:
             if worker:

@@ -39,7 +39,8 @@ class Suite:
     _owners: dict[str, str] = field(default_factory=dict)
 
     def add(self, described: dict[str, Any]) -> None:
-        name, planned = described["asv"]["name"], []
+        name = described["asv"]["name"]
+        planned = []
         for entry in described["cases"]:
             case = Case(**entry["case"])
             case.source = case.source and f"{self.folder}/{case.source}"

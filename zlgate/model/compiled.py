@@ -55,5 +55,5 @@ def details_of(text: str | None) -> Details:
     return Details(launches, trials, data.get("tiling"), data.get("solution"))
 
 
-def spell_config(config: dict[str, Any]) -> str:
+def format_config(config: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in config.items())

@@ -5,7 +5,7 @@ class ZlgateError(Exception):
     """A wrong call or bad input. The message says what, where, and what to do next."""
 
 
-def in_words(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """A system error without its number, and with its file first."""
     if not (isinstance(error, OSError) and error.strerror):
         return str(error)

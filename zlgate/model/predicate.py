@@ -26,7 +26,7 @@ class Predicate:
         }
 
 
-class Unworded(Predicate):
+class LazyPredicate(Predicate):
     """A predicate whose detail is put into words only if it is read, as most never are."""
 
     __slots__ = ("_word",)

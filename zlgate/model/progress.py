@@ -10,13 +10,14 @@ Item = TypeVar("Item")
 Say = Callable[[str], None]
 """Takes a line of progress."""
 
-_PATIENCE_SECONDS = 2.0
+_WAIT_SECONDS = 2.0
 _LONGEST_SILENCE_SECONDS = 30.0
 
 
 def counted(items: Iterable[Item], total: int, line: str, say: Say) -> Iterator[Item]:
     """Says `line`, filled with how many are done and `total`, ever less often."""
-    began, due = time.monotonic(), _PATIENCE_SECONDS
+    began = time.monotonic()
+    due = _WAIT_SECONDS
     for done, item in enumerate(items):
         if (elapsed := time.monotonic() - began) > due:
             say(line.format(f"{done:,}", f"{total:,}"))
@@ -27,7 +28,7 @@ def counted(items: Iterable[Item], total: int, line: str, say: Say) -> Iterator[
 @contextmanager
 def if_slow(line: str, say: Say) -> Iterator[None]:
     """Says `line` if the block is still running after two seconds."""
-    timer = threading.Timer(_PATIENCE_SECONDS, say, [line])
+    timer = threading.Timer(_WAIT_SECONDS, say, [line])
     timer.start()
     try:
         yield

@@ -128,7 +128,8 @@ class Run:
         """For each case of `other`: its row here if it was measured alike, else -1."""
         if all(self.table[key].equals(other.table[key]) for key in ("id", *_METHOD)):
             return np.arange(self.table.num_rows)
-        rows, ours = self.rows(other.column("id")), [*self.methods, None]
+        rows = self.rows(other.column("id"))
+        ours = [*self.methods, None]
         alike = [ours[row] == each for row, each in zip(rows.tolist(), other.methods, strict=True)]
         return np.where(alike, rows, -1)
 

@@ -39,7 +39,9 @@ class Timeline:
     @classmethod
     def of(cls, commits: Sequence[Commit], measured: Iterable[tuple[int, list[Run]]]) -> Self:
         """`measured` gives a commit's position and its runs, newest first. No run is kept."""
-        suite, positions, origins = _Suite(), [], []
+        suite = _Suite()
+        positions = []
+        origins = []
         rows: list[list[tuple[Ints, Floats]]] = []
         for position, runs in measured:
             rows.append([suite.figures(run, len(rows)) for run in runs])
@@ -103,7 +105,7 @@ class Step:
 
 
 @dataclass
-class Course:
+class Trend:
     """What happened along a timeline."""
 
     timeline: Timeline

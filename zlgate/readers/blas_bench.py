@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import kept_apart
+from zlgate.readers.names import with_unique_ids
 from zlgate.readers.source import Results, Source
 
 _SPEED = re.compile(r"(hipblaslt|rocblas|hipblas)-(gflops|gb/s)", re.IGNORECASE)
@@ -49,7 +49,7 @@ def read(source: Source) -> Results:
         runner=Runner(device=device[1] if device else "", backend="rocm"),
         warnings=warnings * ("no solution found" in source.log.lower()),
     )
-    return Results(kept_apart(found), origin)
+    return Results(with_unique_ids(found), origin)
 
 
 def _measurement(row: dict[str, str], source: Source, line: int) -> Measurement:

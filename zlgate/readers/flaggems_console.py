@@ -22,12 +22,16 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Results:
     tables: list[Table] = []
-    warnings, constants, columns, padded = [], list[str](), 3, False
+    warnings = []
+    constants = list[str]()
+    columns = 3
+    padded = False
     for number, line in enumerate(source.lines, 1):
         if title := _TITLE.search(line):
             pairs = (part.partition("=") for part in split_outside(title[3], ","))
             tables.append(Table(title[1], {key.lower(): value for key, _, value in pairs}))
-            constants, padded = [], not title[2]
+            constants = []
+            padded = not title[2]
         elif legend := _LEGEND.match(line):
             constants = split_outside(legend[1], ",")
         elif _HEADER.match(line):

@@ -57,7 +57,7 @@ def _measurements(table: Table) -> Iterator[Measurement]:
             f"dtype={dtype}",
             f"mode={mode}",
             *sorted(inputs),
-            *[f"order={rank + 1}"] * bool(rank),
+            *([f"order={rank + 1}"] if rank else []),
         ]
         params = table.setting | {f"arg{n}": text for n, text in enumerate(row.inputs, 1)}
         case = Case(f"{table.op}[{','.join(parts)}]", table.op, params)
@@ -66,8 +66,10 @@ def _measurements(table: Table) -> Iterator[Measurement]:
         elif row.error is not None or row.milliseconds is None:
             yield Measurement(case.ended("error", row.error or "the table has no latency for it"))
         else:
-            seconds, reference = row.milliseconds / 1000, row.reference_milliseconds
-            case.bytes, case.flops = row.bytes or None, (row.tflops or 0) * 1e12 * seconds or None
+            seconds = row.milliseconds / 1000
+            reference = row.reference_milliseconds
+            case.bytes = row.bytes or None
+            case.flops = (row.tflops or 0) * 1e12 * seconds or None
             yield Measurement(case, [[seconds]], [[reference / 1000]] if reference else [])
 
 
@@ -95,16 +97,16 @@ def of_record(record: dict[str, Any]) -> Table:
 def _inputs(detail: Any) -> list[str]:
     """`detail` is the arguments, the keywords, or a pair of both."""
     if isinstance(detail, dict):
-        return [f"{name}={_spelt(value)}" for name, value in detail.items()]
+        return [f"{name}={_as_text(value)}" for name, value in detail.items()]
     if not isinstance(detail, list | tuple):
-        return [] if detail is None else [_spelt(detail)]
+        return [] if detail is None else [_as_text(detail)]
     if len(detail) == 2 and isinstance(detail[0], list | tuple) and isinstance(detail[1], dict):
-        return [*map(_spelt, detail[0]), *_inputs(detail[1])]
-    return list(map(_spelt, detail))
+        return [*map(_as_text, detail[0]), *_inputs(detail[1])]
+    return list(map(_as_text, detail))
 
 
-def _spelt(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if not isinstance(value, list | tuple):
         return str(value)
     is_shape = all(type(extent) is int and extent >= 0 for extent in value)
-    return f"torch.Size({list(value)})" if is_shape else f"[{', '.join(map(_spelt, value))}]"
+    return f"torch.Size({list(value)})" if is_shape else f"[{', '.join(map(_as_text, value))}]"

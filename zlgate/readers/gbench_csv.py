@@ -42,10 +42,8 @@ def _rows(source: Source) -> Iterator[gbench_rows.Row]:
             continue
         flag = row.pop("error_occurred", "").lower()
         row["error_occurred"] = flag == "true"
-        row["skipped"], row["skip_message"] = (
-            flag == "false" and "time_unit" not in row,
-            row.get("error_message"),
-        )
+        row["skipped"] = flag == "false" and "time_unit" not in row
+        row["skip_message"] = row.get("error_message")
         row["time_unit"] = unit = row.get("time_unit", "").lower()
         if not (flag or unit in gbench_rows.UNITS or row["name"].endswith("_cv")):
             raise source.error(line, f"the time_unit is {unit!r}, not ns, us, ms or s")

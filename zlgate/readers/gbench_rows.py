@@ -25,10 +25,8 @@ def measurements(rows: Iterable[Row], peak: float | None = None) -> list[Measure
         if row["name"].endswith(("_BigO", "_RMS")) and not {"real_time", "gpu_time"} & row.keys():
             continue
         if "family_index" in row:  # two benchmarks may have been given one name
-            family, instance = (
-                row["run_name"],
-                (row["family_index"], row.get("per_family_instance_index")),
-            )
+            family = row["run_name"]
+            instance = (row["family_index"], row.get("per_family_instance_index"))
             if instance not in instances[family]:
                 instances[family].append(instance)
             if number := instances[family].index(instance):
@@ -66,7 +64,8 @@ def _measurement(
     name: str, repetitions: list[Row], aggregates: dict[str, Row], peak: float | None
 ) -> Measurement:
     rows = repetitions or [aggregates[key] for key in ("median", "mean") if key in aggregates][:1]
-    case, labels = slashed(name), [_label(row) for row in rows]
+    case = slashed(name)
+    labels = [_label(row) for row in rows]
     if labels and "id" in labels[0]:
         case = Case(labels[0]["id"], labels[0]["op"], labels[0]["params"])
     for row in rows:
@@ -93,7 +92,8 @@ def _measurement(
         case.noise = _positive(
             _seconds(spread, "real_time" if "real_time" in spread else "gpu_time") / times[0]
         )
-    rate, used = first.get("global_mem_bw") or first.get("bytes_per_second"), first.get("util_bw")
+    rate = first.get("global_mem_bw") or first.get("bytes_per_second")
+    used = first.get("util_bw")
     case.peak_bytes_per_second = peak or (_positive(100 * rate / used) if rate and used else None)
     references = [[label["reference"]] for label in labels if "reference" in label]
     return Measurement(case, [[time] for time in times], references)

@@ -22,7 +22,8 @@ def split_outside(text: str, separator: str) -> list[str]:
     """At each `separator`, a comma or a slash, that is in no bracket and no string."""
     if not re.search(r"""[(\[{<"']""", text):
         return [part.strip() for part in text.split(separator)]
-    parts, depth = [""], 0
+    parts = [""]
+    depth = 0
     for token in _TOKEN.findall(text):
         if token in _DEPTHS:
             depth = max(0, depth + _DEPTHS[token])
@@ -70,7 +71,7 @@ def described(facts: dict[str, object], default_op: str) -> tuple[str, dict[str,
     return "_".join(parts) or default_op, params
 
 
-def kept_apart(measurements: Iterable[Measurement]) -> list[Measurement]:
+def with_unique_ids(measurements: Iterable[Measurement]) -> list[Measurement]:
     """Numbers the cases that share a name, for formats where that does not mean a repetition:
     they may differ in something that the file does not print, and one would hide the other."""
     seen: Counter[str] = Counter()

@@ -7,7 +7,7 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import kept_apart
+from zlgate.readers.names import with_unique_ids
 from zlgate.readers.source import Results, Source
 
 # What the layouts before 1.0.0 call each tag.
@@ -41,7 +41,7 @@ def read(source: Source) -> Results:
         for name, state in _named(benchmark.get("states"), "name", "description")
     ]
     devices = " + ".join(dict.fromkeys(device["name"] for device in documents[0]["devices"] or []))
-    return Results(kept_apart(found), Origin(runner=Runner(device=devices, backend="cuda")))
+    return Results(with_unique_ids(found), Origin(runner=Runner(device=devices, backend="cuda")))
 
 
 def _named(collection: Any, *keys: str) -> Iterator[tuple[str, Any]]:
@@ -72,7 +72,8 @@ def _measurement(op: str, name: str, state: dict[str, Any]) -> Measurement:
     seconds = values.get(f"{tag}/median", values[f"{tag}/mean"])
     rate = values.get(f"nv/{timer}/bw/global/bytes_per_second", 0)
     used = values.get(f"nv/{timer}/bw/global/utilization")
-    case.timer, case.bytes = timer, rate * seconds or None
+    case.timer = timer
+    case.bytes = rate * seconds or None
     case.peak_bytes_per_second = rate / used if rate and used else None
     case.items = values.get(f"nv/{timer}/bw/item_rate", 0) * seconds or None
     case.noise = values.get(f"{tag}/stdev/relative")
@@ -85,7 +86,8 @@ def _summaries(summaries: Any) -> dict[str, float]:
     """By tag, with percentages as fractions."""
     values = {}
     for name, summary in _named(summaries, "tag", "name"):
-        tag, earliest = _TAGS.get(name, name), "values" in summary
+        tag = _TAGS.get(name, name)
+        earliest = "values" in summary
         fields = dict(_named(summary.get("values") or summary.get("data") or summary, "name"))
         if tag.startswith("nv/") and "value" in fields:
             value = fields["value"]["value"]

@@ -16,7 +16,8 @@ def paired(measurements: list[Measurement], name: str) -> list[Measurement] | No
         if filling.lower() == name.lower()
     }
     taken = {each.case.id for each in references.values()}
-    used, result = set(), []
+    used = set()
+    result = []
     for each in measurements:
         slots = () if each.case.id in taken else _slots(each.case)
         reference = next((references[slot] for slot, _ in slots if slot in references), None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zlgate.model.case import NO_UNIT, Case, Measurement, case_id
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
-from zlgate.readers.names import kept_apart
+from zlgate.readers.names import with_unique_ids
 from zlgate.readers.quantities import base_unit
 from zlgate.readers.source import Results, Source
 
@@ -34,7 +34,7 @@ def read(source: Source) -> Results:
     warning = (
         f"The file gives no unit for {', '.join(lines)}. Name it with `--unit`, such as GB/s or ms."
     )
-    return Results(kept_apart(found), Origin(warnings=(warning,) * bool(lines)))
+    return Results(with_unique_ids(found), Origin(warnings=((warning,) if lines else ())))
 
 
 def _tables(source: Source) -> list[_Table]:

@@ -37,13 +37,14 @@ def _text(source: Source) -> str:
 
 
 def read(source: Source) -> Results:
-    text, name = _text(source), str(source.path)
+    text = _text(source)
+    name = str(source.path)
     header = _header(text)
     assert header is not None
     start, line, delimiter, titles = header
     rejected: list[Any] = []
 
-    def on_misfit(row: Any) -> str:
+    def on_wrong_width(row: Any) -> str:
         if not row.text.strip(f' \t"{delimiter}'):
             return "skip"
         rejected.append(row)
@@ -57,7 +58,7 @@ def read(source: Source) -> Results:
                 delimiter=delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=on_misfit,
+                invalid_row_handler=on_wrong_width,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(titles, pa.string())),
         )
@@ -108,9 +109,13 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
     _, first, group = np.unique((op * len(cases) + case)[rows], True, True)
     group = first[group]  # cases keep the order of the file
     order = np.lexsort((rounds[rows], is_reference[rows], group))
-    rows, group = rows[order], group[order]
-    seconds, rounds, is_reference = seconds[rows], rounds[rows], is_reference[rows]
-    error, timed = error[rows], timed[rows]
+    rows = rows[order]
+    group = group[order]
+    seconds = seconds[rows]
+    rounds = rounds[rows]
+    is_reference = is_reference[rows]
+    error = error[rows]
+    timed = timed[rows]
 
     starts = np.flatnonzero(np.diff(group, prepend=-1))
     new_round = np.diff(group, prepend=-1) | np.diff(rounds, prepend=-1)
@@ -136,7 +141,9 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
         strict=True,
     ):
         found = _case(ops[op[row]], cases[case[row]])
-        found.bytes, found.flops, found.peak_bytes_per_second = size, flops, peak
+        found.bytes = size
+        found.flops = flops
+        found.peak_bytes_per_second = peak
         if failure or untimed:
             found = found.ended("error", errors[failure] or "a row has no time and no error")
         measurements.append(Measurement(found, kernel, reference))

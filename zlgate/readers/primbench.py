@@ -5,7 +5,7 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import described, kept_apart
+from zlgate.readers.names import described, with_unique_ids
 from zlgate.readers.source import Results, Source
 
 
@@ -25,7 +25,7 @@ def read(source: Source) -> Results:
     backend = "cuda" if general.get("backend", {}).get("name") == "cuda" else "rocm"
     commit = general.get("commit_hash")
     return Results(
-        kept_apart(found), Origin(commit=commit, runner=Runner(device=device, backend=backend))
+        with_unique_ids(found), Origin(commit=commit, runner=Runner(device=device, backend=backend))
     )
 
 

@@ -14,7 +14,8 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Results:
     document = source.having("machine_info", "benchmarks")[0]
-    machine, commit = document["machine_info"], document.get("commit_info") or {}
+    machine = document["machine_info"]
+    commit = document.get("commit_info") or {}
     cpu = machine.get("cpu") or {}
     conditions = {"host": machine.get("node"), "python": machine.get("python_version")}
     origin = Origin(

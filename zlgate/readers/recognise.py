@@ -69,7 +69,8 @@ def _run(source: Source, name: str, results: Results) -> Run:
 
 def _check_texts(run: Run) -> None:
     """JSON can hold a null, a number or half a character where a name belongs."""
-    origin, table = run.origin, run.table
+    origin = run.origin
+    table = run.table
     facts = [*vars(origin.runner).values(), *origin.conditions.values(), *origin.warnings]
     "".join([*facts, origin.commit or "", *(op for op, _ in origin.empty_tables)]).encode()
     names = table["id"], table["op"], table["unit"], table["params"].combine_chunks().items

@@ -64,7 +64,8 @@ class Source:
     def documents(self) -> list[Any]:
         """The JSON objects that start a line, with whatever a log has around them."""
         text = self.text if self.text.lstrip().startswith("{") else self.log
-        found, position = [], 0
+        found = []
+        position = 0
         while start := _DOCUMENT.search(text, position):
             try:
                 document, position = _DECODER.raw_decode(text, text.index("{", start.start()))
@@ -74,7 +75,7 @@ class Source:
                     position = start.end()  # a line of a log or a table, which only looks so
                     continue
                 cut = not text.rstrip().endswith("}")
-                hint = ". It ends early, as when the benchmark crashed" * cut
+                hint = ". It ends early, as when the benchmark crashed" if cut else ""
                 raise ZlgateError(f"{self.path} is not valid JSON: {error}{hint}") from error
         return found
 

@@ -36,7 +36,8 @@ def read(source: Source) -> Results:
             params = problem | {"solution": titles[at]}
             case = Case(case_id("tensile", params), "tensile", params)
             case.details = Details(solution=index).to_json()
-            flops, speed = source.number(cells[total], line), source.number(cells[at], line)
+            flops = source.number(cells[total], line)
+            speed = source.number(cells[at], line)
             if speed == 0:
                 found.append(Measurement(case.ended("skipped", "Tensile skipped the solution")))
             elif not speed > 0:

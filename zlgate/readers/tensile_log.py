@@ -19,7 +19,8 @@ def read(source: Source) -> Results:
     rows = []
     for line, cells in source.rows():
         if _HEADER.search(",".join(cells)):
-            titles, part = [cell.lower() for cell in cells], line
+            titles = [cell.lower() for cell in cells]
+            part = line
         elif titles and len(cells) > 3 and _PROGRESS.fullmatch(cells[2]):
             rows.append((line, (part, cells[1]), dict(zip(titles, cells, strict=False))))
     # The row of a skipped solution stops before it names its problem.

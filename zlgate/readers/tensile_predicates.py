@@ -23,20 +23,24 @@ class Decision(NamedTuple):
 
 
 def read(source: Source) -> list[Decision]:
-    decisions, library, solution = [], "", ""
+    decisions = []
+    library = ""
+    solution = ""
     rows: list[tuple[int, Predicate]] = []
     for line in map(str.strip, source.lines):
         word, _, rest = line.partition(": ")
         if word.upper() == "LIBRARY":
             library = rest
         elif word.upper() == "PREDICATE":
-            solution, rows = rest, []
+            solution = rest
+            rows = []
         elif row := _ROW.match(line):
             depth = min(len(row[2]) // 2, _MOST_DEPTH)
             name, detail = _split(row[3], _NAME_COLUMNS - len(row[2]))
             rows.append((depth, Predicate(name, row[1] == "OK", detail)))
         elif word.upper() == "RESULT" and solution:
-            roots, matched = _nested(rows), rest.upper() == "MATCH"
+            roots = _nested(rows)
+            matched = rest.upper() == "MATCH"
             lone = len(roots) == 1 and roots[0].passed == matched
             decisions.append(
                 Decision(

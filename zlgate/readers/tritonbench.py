@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from zlgate.model.case import BYTES_PER_SECOND, FLOPS, Case, Measurement, case_id
-from zlgate.readers.names import kept_apart, split_outside
+from zlgate.readers.names import split_outside, with_unique_ids
 from zlgate.readers.source import Results, Source
 
 _HEADER = re.compile(r"""[^\s;,]-(latency|tflops|gbps)"?(;|,|\s|$)""", re.IGNORECASE)
@@ -37,7 +37,7 @@ def read(source: Source) -> Results:
             ):
                 break
             found += _measurements(titles, cells)
-    return Results(kept_apart(found))
+    return Results(with_unique_ids(found))
 
 
 def _rows(source: Source, start: int) -> Iterator[list[str]]:

@@ -15,7 +15,7 @@ def constants(rows: Sequence[Params]) -> dict[str, str]:
     return {k: v for k, v in rows[0].items() if all(row.get(k) == v for row in rows)}
 
 
-def spell(params: Params, without: Params | None = None) -> Cell:
+def format_params(params: Params, without: Params | None = None) -> Cell:
     shown = ((k, v) for k, v in params.items() if not without or k not in without)
     return joined(Code(value if name == "case" else f"{name}={value}") for name, value in shown)
 
@@ -24,7 +24,7 @@ def legend(shared: Params) -> Cell:
     if not shared:
         return ()
     noun = "input" if len(shared) == 1 else "inputs"
-    return (f"{len(shared)} {noun} identical across all rows: ", *spell(shared))
+    return (f"{len(shared)} {noun} identical across all rows: ", *format_params(shared))
 
 
 def what_sets_apart(chosen: Sequence[Params], others: Sequence[Params]) -> Cell | None:
@@ -52,7 +52,8 @@ def _condition(name: str, values: set[str | None], rest: set[str | None]) -> str
     ours = sorted(map(str, values), key=lambda text: (_number(text), text))
     if len(ours) == 1:
         return ours[0] if name == "case" else f"{name}={ours[0]}"
-    numbers, theirs = [_number(text) for text in ours], [_number(str(text)) for text in rest]
+    numbers = [_number(text) for text in ours]
+    theirs = [_number(str(text)) for text in rest]
     if math.inf not in numbers + theirs:
         if numbers[0] > max(theirs):
             return f"{name} ≥ {ours[0]}"

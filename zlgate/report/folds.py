@@ -77,11 +77,13 @@ def _tilings(cases: list[CaseVerdict]) -> list[str]:
 
 
 def _counted(statuses: Counter[Status]) -> str:
-    failed, skipped, total = statuses["FAILED"], statuses["SKIPPED"], statuses.total()
+    failed = statuses["FAILED"]
+    skipped = statuses["SKIPPED"]
+    total = statuses.total()
     parts = [f"{failed:,} of {total:,} FAILED"] if failed else []
     if not failed and total > skipped:
         parts.append(f"{total - skipped:,} SUCCESS")
-    return ", ".join(parts + [f"{skipped:,} SKIPPED"] * bool(skipped))
+    return ", ".join(parts + ([f"{skipped:,} SKIPPED"] if skipped else []))
 
 
 def ops_of(verdict: Verdict) -> list[OpVerdict]:
@@ -124,14 +126,15 @@ def _run_fold(op: str, rows: Sequence[tuple[Case, Metrics]], marks: bool) -> Fol
 
 
 def run_title(run: Run) -> Cell:
-    origin, parts = run.origin, [count(len(run.cases), "case")]
+    origin = run.origin
+    parts = [count(len(run.cases), "case")]
     if name := origin.commit or origin.file:
         parts += [" of ", Code(summary.short(name))]
     if origin.kind == "dirty":
         parts.append(" with uncommitted edits")
     if origin.runner.device:
         parts += [" on ", Prose(str(origin.runner))]
-    return (*parts, f": {_counted(Counter(map(status_of, run.cases)))}" * bool(run.cases))
+    return (*parts, (f": {_counted(Counter(map(status_of, run.cases)))}" if run.cases else ""))
 
 
 def run_warnings(run: Run) -> list[str]:

@@ -37,8 +37,8 @@ def as_text(runs: list[dict[str, Any]]) -> str:
 
 
 def _row(run: dict[str, Any]) -> Row:
-    notes = [f"damaged: {run['path']}"] * run["damaged"] + ["incomplete"] * (
-        run["complete"] is False
+    notes = ([f"damaged: {run['path']}"] if run["damaged"] else []) + (
+        ["incomplete"] if run["complete"] is False else []
     )
     notes += ["shard {}/{}".format(*run["shard"])] if run["shard"] else []
     notes += [f"--bench {pattern}" for pattern in run["bench"] or ()]

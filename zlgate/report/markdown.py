@@ -38,7 +38,8 @@ def of_verdict(
 
 class _Layout:
     def __init__(self, verdict: Verdict, link: str | None):
-        self._verdict, self._link = verdict, link and quote(link, safe=":/?#&=%@+,;")
+        self._verdict = verdict
+        self._link = link and quote(link, safe=":/?#&=%@+,;")
         self._ops = folds.ops_of(verdict)
         self.notable = sorted(filter(summary.is_notable, verdict.cases), key=summary.severity)
         comparisons = verdict.comparisons[:_MOST_RUNNERS]
@@ -48,7 +49,7 @@ class _Layout:
         self._opening = gfm.paragraphs(
             self._title,
             *(gfm.inline(summary.compared(each)) for each in comparisons),
-            f"And {count(more, 'other comparison')}." * (more > 0),
+            (f"And {count(more, 'other comparison')}." if more > 0 else ""),
             gfm.alert("IMPORTANT", verdict.gaps),
             gfm.alert("WARNING", verdict.warnings),
             gfm.table(Table(failures.titles, failures.rows[:12])),
@@ -80,7 +81,9 @@ class _Layout:
         failed = [case for case in self.notable if case.status == "FAILED"]
         shown = set(map(id, failed[:kept]))
         ops = [op for op in self._ops if id(op.cases[0]) in shown]
-        left_out = ["the passing rows"] * (len(failed) < len(self._verdict.cases)) + ["the trees"]
+        left_out = (["the passing rows"] if len(failed) < len(self._verdict.cases) else []) + [
+            "the trees"
+        ]
         if len(failed) > kept:
             left_out.append(f"the mildest {count(len(failed) - kept, 'failure')}")
         return self._text(ops, lambda case: id(case) in shown, False, left_out)

@@ -8,7 +8,7 @@ from typing import Any
 
 from zlgate.model.case import RATES, SECONDS
 from zlgate.model.origin import OWN_HARNESS
-from zlgate.model.timeline import Course, Step
+from zlgate.model.timeline import Step, Trend
 from zlgate.model.units import count, figure, percent
 from zlgate.model.verdict import SCHEMA_VERSION
 from zlgate.report import terminal
@@ -20,12 +20,12 @@ Steps = Sequence[tuple[str, Step]]
 """Each with its runner."""
 
 
-def by_runner(courses: Sequence[Course]) -> dict[str, Course]:
-    runners = [course.timeline.origins[-1].runner for course in courses]
+def by_runner(trends: Sequence[Trend]) -> dict[str, Trend]:
+    runners = [trend.timeline.origins[-1].runner for trend in trends]
     titles = Counter(map(str, runners))
     return {
-        f"{runner}{f' ({runner.backend})' * (titles[str(runner)] > 1)}": course
-        for runner, course in zip(runners, courses, strict=True)
+        f"{runner}{f' ({runner.backend})' * (titles[str(runner)] > 1)}": trend
+        for runner, trend in zip(runners, trends, strict=True)
     }
 
 
@@ -44,14 +44,15 @@ def candidates(step: Step) -> int:
 
 def bisection(step: Step) -> str | None:
     """The `asv find` command, where there are commits to choose from and asv can measure them."""
-    timeline, name = step.timeline, step.case.benchmark
+    timeline = step.timeline
+    name = step.case.benchmark
     measurable = timeline.origins[step.first_row].harness in (OWN_HARNESS, "asv")
     if candidates(step) < 2 or not (name and measurable):
         return None
     last, first = (timeline.commits[position].sha[:10] for position in step.positions)
     commits = f"{last}^..{first}"  # asv takes the range's first commit for the old level
     pattern = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", name)
-    invert = ["--invert"] * (step.after < step.before)
+    invert = ["--invert"] if step.after < step.before else []
     return shlex.join(["asv", "find", *invert, commits, f"^{pattern}$"])
 
 
@@ -59,15 +60,17 @@ def as_text(steps: Steps) -> str:
     several = len({runner for runner, _ in steps}) > 1
     table = terminal.table(Table.of([_row(step, runner * several) for runner, step in steps]))
     commands = [one_line(command) for _, step in steps if (command := bisection(step))]
-    hint = ["", "To find the commit among unmeasured ones, run on the runner:"] * bool(commands)
+    hint = ["", "To find the commit among unmeasured ones, run on the runner:"] if commands else []
     return "\n".join([table, *hint, *(f"  {each}" for each in dict.fromkeys(commands))]) + "\n"
 
 
 def _row(step: Step, runner: str) -> Row:
     last, first = (step.timeline.commits[position] for position in step.positions)
-    where, note = f"{first.sha:.7}", one_line(first.subject, 60)
+    where = f"{first.sha:.7}"
+    note = one_line(first.subject, 60)
     if candidates(step) > 1:
-        where, note = f"{last.sha:.7}..{where}", f"one of {count(candidates(step), 'commit')}"
+        where = f"{last.sha:.7}..{where}"
+        note = f"one of {count(candidates(step), 'commit')}"
     return {
         "Date": (first.date,),
         "Commit": (where,),

@@ -16,7 +16,7 @@ from zlgate.model.verdict import (
     Comparison,
     Verdict,
 )
-from zlgate.report.folding import constants, spell, what_sets_apart
+from zlgate.report.folding import constants, format_params, what_sets_apart
 from zlgate.report.tables import Row, Table
 from zlgate.report.text import Cell, Code, Prose, joined
 
@@ -65,7 +65,8 @@ def _kind(case: CaseVerdict) -> str:
 
 
 def title(verdict: Verdict) -> str:
-    parts, total = tally(verdict.cases), count(len(verdict.cases), "case")
+    parts = tally(verdict.cases)
+    total = count(len(verdict.cases), "case")
     if not verdict.cases:
         return f"zlgate {WORDS[verdict.outcome]}: nothing was compared"
     found = f"{', '.join(parts)} of {total}" if parts else f"{total} unchanged"
@@ -115,16 +116,18 @@ def _failure_row(name: str, found: list[tuple[CaseVerdict, Predicate]], verdict:
     others = [case.params for case in siblings if case.id not in failing]
     where: Cell | None = what_sets_apart(chosen, others)
     if not others:
-        where = (f"(all {len(chosen):,} cases)",) if len(chosen) > 1 else spell(worst.params)
+        where = (
+            (f"(all {len(chosen):,} cases)",) if len(chosen) > 1 else format_params(worst.params)
+        )
     elif where is None:
         more = (f" and {len(chosen) - 1:,} more",) if len(chosen) > 1 else ()
-        where = (*spell(worst.params, constants([case.params for case in siblings])), *more)
+        where = (*format_params(worst.params, constants([case.params for case in siblings])), *more)
     runner = (
         (" on ", Prose(worst.runner)) if len({c.runner for c in verdict.comparisons}) > 1 else ()
     )
     detail = Code(predicate.detail) if name == "ran" else Prose(predicate.detail)
     ops = list(dict.fromkeys(case.op for case, _ in found))[1:]
-    also = ("; also ", *joined(map(Code, ops[:3])), ", …" * (len(ops) > 3)) if ops else ()
+    also = ("; also ", *joined(map(Code, ops[:3])), (", …" if len(ops) > 3 else "")) if ops else ()
     return {
         "Failed predicate": (Code(name),),
         "Cases": (f"{len(found):,}",),

@@ -9,7 +9,7 @@ from zlgate.model.metrics import Metrics
 from zlgate.model.run import status_of
 from zlgate.model.units import figure, number, percent
 from zlgate.model.verdict import CaseVerdict
-from zlgate.report.folding import Params, spell
+from zlgate.report.folding import Params, format_params
 from zlgate.report.text import Cell, Code, Prose, Strong, joined, sparkline
 
 Row = dict[str, Cell]
@@ -48,7 +48,8 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
     unit = sides[-1].unit if sides else SECONDS
 
     def step(key: str, unit: str) -> Cell:
-        before, now = getattr(case.base, key, None), getattr(case.head, key, None)
+        before = getattr(case.base, key, None)
+        now = getattr(case.head, key, None)
         if before is None and now is None:
             return ()
         comparable = case.base and case.base.unit == sides[-1].unit
@@ -57,7 +58,7 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
     head = case.head or Metrics()
     return {
         "Status": (f"{mark_of(case)} {case.status}" if marks else case.status,),
-        "Size Detail": spell(case.params, shared),
+        "Size Detail": format_params(case.params, shared),
         "Latency": step("seconds", SECONDS),
         "Value": step("value", unit) if unit != SECONDS else (),
         "Change": _change(case),
@@ -116,7 +117,7 @@ def run_row(case: Case, metrics: Metrics, shared: Params, *, marks: bool) -> Row
     why = case.headline if case.state != "ok" else case.config
     return {
         "Status": (f"{_MARKS[status]} {status}" if marks else status,),
-        "Size Detail": spell(case.params, shared),
+        "Size Detail": format_params(case.params, shared),
         "Latency": cell(SECONDS, metrics.seconds),
         "Value": cell(case.unit, metrics.value) if case.unit != SECONDS else (),
         "Reference": cell(SECONDS, metrics.reference_seconds),

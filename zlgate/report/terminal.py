@@ -19,7 +19,11 @@ def of_verdict(verdict: Verdict) -> str:
     return _paragraphs(
         "\n".join(_heading(each) for each in ops if not each.table.rows),
         *(fold(each) for each in ops if each.table.rows),
-        f"{hidden:,} unchanged or new rows are not shown; --format json has all." * bool(hidden),
+        (
+            f"{hidden:,} unchanged or new rows are not shown; --format json has all."
+            if hidden
+            else ""
+        ),
         table(summary.failed_predicates(verdict)),
         _labelled("warning", verdict.warnings),
         _labelled("no verdict" if verdict.outcome == "inconclusive" else "lacking", verdict.gaps),

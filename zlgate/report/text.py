@@ -61,6 +61,7 @@ def joined(parts: Iterable[str], separator: str = ", ") -> Cell:
 
 def sparkline(values: Sequence[float]) -> str:
     """Its full height stands for at least 5%, so that a steady figure looks flat."""
-    low, high = min(values), max(values)
+    low = min(values)
+    high = max(values)
     span = max(high / 2 - low / 2, 0.025 * abs(low)) or 1  # halved, so as not to overflow
     return "".join("▁▂▃▄▅▆▇█"[round(7 * ((value / 2 - low / 2) / span))] for value in values)

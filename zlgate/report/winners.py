@@ -8,45 +8,45 @@ from zlgate.report import gfm, terminal
 from zlgate.report.strict_json import dump
 from zlgate.report.tables import Row, Table
 from zlgate.report.text import Code, one_line
-from zlgate.tuning.winners import Contest
+from zlgate.tuning.winners import Ranking
 
 
-def as_table(contests: list[Contest], format: str) -> str:
-    table = Table.of(list(map(_row, contests)))
+def as_table(rankings: list[Ranking], format: str) -> str:
+    table = Table.of(list(map(_row, rankings)))
     return (gfm.table if format == "markdown" else terminal.table)(table) + "\n"
 
 
-def _row(contest: Contest) -> Row:
-    best = next(iter(contest.ranked), None)
+def _row(ranking: Ranking) -> Row:
+    best = next(iter(ranking.ranked), None)
     return {
-        "Case": (Code(contest.id),),
-        "Kernel": (Code(contest.kernel),) if contest.kernel else (),
+        "Case": (Code(ranking.id),),
+        "Kernel": (Code(ranking.kernel),) if ranking.kernel else (),
         "Winner": (Code(best.name),) if best else ("no valid solution",),
         "Time": (figure(SECONDS, best.seconds),) if best and best.seconds else (),
         "GFLOP/s": (f"{best.gflops:g}",) if best and best.gflops else (),
-        "Margin": (percent(contest.margin),) if contest.margin else (),
+        "Margin": (percent(ranking.margin),) if ranking.margin else (),
     }
 
 
-def as_tensile(contests: list[Contest], *, comments: bool) -> str:
+def as_tensile(rankings: list[Ranking], *, comments: bool) -> str:
     lines = []
-    for contest in contests:
-        if not contest.ranked:
-            lines.append(f"# {contest.size} no valid solutions.")
+    for ranking in rankings:
+        if not ranking.ranked:
+            lines.append(f"# {ranking.size} no valid solutions.")
             continue
-        best = contest.ranked[0]
+        best = ranking.ranked[0]
         if best.gflops is None:
-            raise ZlgateError(f"{contest.id} has no GFLOP/s: it lacks `flops`, or was interpreted")
-        name = f" # {one_line(best.name)}" * comments
-        lines += [f"  - - {contest.size}", f"    - [{best.index}, {best.gflops:g}]{name}"]
+            raise ZlgateError(f"{ranking.id} has no GFLOP/s: it lacks `flops`, or was interpreted")
+        name = f" # {one_line(best.name)}" if comments else ""
+        lines += [f"  - - {ranking.size}", f"    - [{best.index}, {best.gflops:g}]{name}"]
     return "\n".join(lines) + "\n"
 
 
-def as_json(contests: list[Contest]) -> str:
+def as_json(rankings: list[Ranking]) -> str:
     cases = []
-    for contest in contests:
-        best = vars(contest.ranked[0]) if contest.ranked else {}
+    for ranking in rankings:
+        best = vars(ranking.ranked[0]) if ranking.ranked else {}
         winner = {key: value for key, value in best.items() if key != "speed"} or None
-        problem = {"id": contest.id, "kernel": contest.kernel, "size": contest.size}
-        cases.append(problem | {"winner": winner, "margin": contest.margin})
+        problem = {"id": ranking.id, "kernel": ranking.kernel, "size": ranking.size}
+        cases.append(problem | {"winner": winner, "margin": ranking.margin})
     return dump({"schema_version": SCHEMA_VERSION, "cases": cases})

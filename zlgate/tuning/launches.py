@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from zlgate.model.compiled import Launch, spell_config
+from zlgate.model.compiled import Launch, format_config
 
 
 @dataclass
@@ -25,7 +25,10 @@ class Seen:
     @property
     def config(self) -> str | None:
         named = len(self.configs) > 1
-        parts = (f"{name}: " * named + spell_config(each) for name, each in self.configs.items())
+        parts = (
+            (f"{name}: " if named else "") + format_config(each)
+            for name, each in self.configs.items()
+        )
         return "; ".join(parts) or None
 
 

@@ -9,7 +9,7 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction
 
-from zlgate.model.compiled import Launch, spell_config
+from zlgate.model.compiled import Launch, format_config
 from zlgate.model.errors import ZlgateError
 from zlgate.tuning.launches import around_run, settings_of, watch
 
@@ -50,9 +50,11 @@ def compiled_by(call: Callable[[], object]) -> list[Launch]:
 
     def every_config(_: object, tuner: Any, /, *args: Any, **kwargs: Any) -> None:
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-        configs, errors = tuner.prune_configs(kwargs), []
+        configs = tuner.prune_configs(kwargs)
+        errors = []
         for config in configs:
-            tuner.best_config, seen.trying = config, spell_config(settings_of(config))
+            tuner.best_config = config
+            seen.trying = format_config(settings_of(config))
             if config.pre_hook:  # which is where a tensor descriptor gets its block shape
                 config.pre_hook(tuner.nargs | kwargs | config.all_kwargs())
             try:

@@ -48,7 +48,8 @@ def _most(pattern: str, text: str) -> int:
 
 def _fingerprint(compiled: Any) -> str:
     """Of the machine code and constants alone. Triton's own hash changes with a comment."""
-    facts, is_amd = compiled.metadata, "hsaco" in compiled.asm
+    facts = compiled.metadata
+    is_amd = "hsaco" in compiled.asm
     digest = hashlib.sha256(f"{facts.num_warps} {facts.num_ctas} {facts.shared}".encode())
     for section in ELFFile(
         io.BytesIO(compiled.asm["hsaco" if is_amd else "cubin"])

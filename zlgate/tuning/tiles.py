@@ -48,12 +48,15 @@ def levels(spec: Mapping[str, Any]) -> Iterator[Level]:
             raise ZlgateError(
                 f"level {number} splits {min(again)}, which `every` has covered already"
             )
-        counts, tile = dict(split), dict(tile)
+        counts = dict(split)
+        tile = dict(tile)
         for axis, count in split.items():
-            below, whole = tile[axis], space[axis]
+            below = tile[axis]
+            whole = space[axis]
             if count is None:
                 covered.add(axis)
-                counts[axis], tile[axis] = (whole and below and -(-whole // below)), whole
+                counts[axis] = whole and below and -(-whole // below)
+                tile[axis] = whole
             else:
                 tile[axis] = below and below * count
         yield Level(level, counts, tile)
@@ -71,10 +74,8 @@ def _split(level: Mapping[str, Any], space: Mapping[str, Extent], where: str) ->
         raise ZlgateError(f"{where} is a plane_group, and needs `planes`")
     if "shared_by" in level and by in ("walk", "unit"):
         raise ZlgateError(f"{where} has `shared_by`, which only planes, groups and cubes can")
-    counts, every = (
-        _amounts(level.get("count"), space, f"`count` of {where}"),
-        level.get("every", []),
-    )
+    counts = _amounts(level.get("count"), space, f"`count` of {where}")
+    every = level.get("every", [])
     if not isinstance(every, list):
         raise ZlgateError(f"`every` of {where} must be a list of axes")
     axes = [f"a{axis}" if type(axis) is int else str(axis) for axis in every]
@@ -141,17 +142,18 @@ def _block(title: str, axes: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _label(level: Level, words: str) -> str:
-    spec, counts = level.spec, list(level.counts.values())
+    spec = level.spec
+    counts = list(level.counts.values())
     if not spec:
         return ""
     unit, plane, group, cube = WORDS[words]
     total = "?" if None in counts else math.prod(filter(None, counts))
     members = {"walk": "steps", "unit": f"{unit}s", "plane": f"{plane}s", "cube": f"{cube}s"}
     members["plane_group"] = f"{group}s of {spec.get('planes')} {plane}s"
-    in_cube = f" a {cube}" * spec["by"].startswith("plane")
+    in_cube = f" a {cube}" if spec["by"].startswith("plane") else ""
     text = f"{total} {members[spec['by']]}{in_cube}"
     if "shared_by" in spec:
         text = f"{spec['shared_by']} {members[spec['by']]} sharing {total} boxes"
-    text += " interleaved" * bool(spec.get("interleaved"))
+    text += " interleaved" if spec.get("interleaved") else ""
     fillers = spec.get("fillers")
     return f"{text}, {fillers} filling {plane}{'s' * (fillers > 1)}" if fillers else text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from zlgate.model.case import Case
-from zlgate.model.compiled import details_of, spell_config
+from zlgate.model.compiled import details_of, format_config
 from zlgate.model.run import Run
 
 
@@ -23,7 +23,7 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     id: str
     kernel: str | None
     size: list[int]
@@ -36,7 +36,7 @@ class Contest:
         return self.ranked[0].speed / self.ranked[1].speed if len(self.ranked) > 1 else None
 
 
-def contests(run: Run) -> list[Contest]:
+def rankings(run: Run) -> list[Ranking]:
     entries: dict[tuple[str, str | None], list[Solution]] = defaultdict(list)
     sizes = {}
     for case, figure in zip(run.cases, run.figures[0].tolist(), strict=False):
@@ -44,7 +44,7 @@ def contests(run: Run) -> list[Contest]:
             entries[key].append(solution)
             sizes[key] = size
     return [
-        Contest(*key, sizes[key], sorted((s for s in found if s.speed > 0), key=lambda s: -s.speed))
+        Ranking(*key, sizes[key], sorted((s for s in found if s.speed > 0), key=lambda s: -s.speed))
         for key, found in entries.items()
     ]
 
@@ -67,6 +67,6 @@ def _entries(
         speed = 1 / trial.seconds if trial.seconds and trial.valid is not False else float("nan")
         gflops = case.flops * speed / 1e9 if case.flops and case.timer != "interpreter" else None
         solution = Solution(
-            trial.index, spell_config(trial.config), speed, gflops, trial.seconds, trial.config
+            trial.index, format_config(trial.config), speed, gflops, trial.seconds, trial.config
         )
         yield (case.id, trial.kernel), size, solution

@@ -163,7 +163,7 @@ def test_the_probe_sees_an_mi300_throttle_during_its_copy(monkeypatch):
     monitor.conditions = dict
     gpu = ScriptedGpu(monitor, backend="rocm", copy_bandwidth=lambda: 4e12)
     monkeypatch.setattr(probe, "current_gpu", lambda: gpu)
-    assert probe.gauge()["throttled"] == "power cap"
+    assert probe.measure_peak()["throttled"] == "power cap"
 
 
 def test_a_second_job_waits_for_the_card_but_not_for_another(tmp_path, monkeypatch):

@@ -57,7 +57,8 @@ def _known(**conditions: Any) -> dict[str, str]:
 
 class Nvml:
     def __init__(self, nvml: Any, handle: Any):
-        self._nvml, self._handle = nvml, handle
+        self._nvml = nvml
+        self._handle = handle
 
     def _device(self, query: str, *args: Any) -> Any:
         function = getattr(self._nvml, f"nvmlDeviceGet{query}")
@@ -90,7 +91,8 @@ class AmdSmi:
     """amdsmi gives the text "N/A" for what a card does not report."""
 
     def __init__(self, amdsmi: Any, handle: Any):
-        self._amdsmi, self._handle = amdsmi, handle
+        self._amdsmi = amdsmi
+        self._handle = handle
         self._counters: dict[str, int] = {}
 
     def _get(self, query: str, *args: Any) -> Any:

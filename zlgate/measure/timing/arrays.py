@@ -59,7 +59,7 @@ def overwrite(array: Any, value: Any) -> None:
     as_bytes_if_packed(array)[...] = as_bytes_if_packed(value)
 
 
-def spoiler(returned: Any) -> Callable[[], None]:
+def memory_poisoner(returned: Any) -> Callable[[], None]:
     """A function that leaves NaNs in free memory, where outputs like `returned` will go next.
 
     torch's allocator hands a freed block out again as it is. A kernel that writes only a part of
@@ -75,11 +75,11 @@ def spoiler(returned: Any) -> Callable[[], None]:
 
     fillers = [filler(array) for array in arrays_in(returned)]
 
-    def spoil() -> None:
+    def poison() -> None:
         blocks = [fill() for fill in fillers]  # all at once, so that each takes its own block
         blocks.clear()
 
-    return spoil
+    return poison
 
 
 class Snapshot:

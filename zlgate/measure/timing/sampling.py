@@ -49,7 +49,9 @@ def _sample(samplers: Sequence[Sampler], gpu: Gpu | None, noise: float, limit: f
     if monitor:
         monitor.throttled()  # forgets what came before
     rows: list[list[float]] = []
-    spent, retakes, kept_throttled = 0.0, 0, None
+    spent = 0.0
+    retakes = 0
+    kept_throttled = None
     while True:
         began = time.perf_counter()
         batch: list[list[float]] = []
@@ -65,7 +67,8 @@ def _sample(samplers: Sequence[Sampler], gpu: Gpu | None, noise: float, limit: f
             time.sleep(_COOL_DOWN_SECONDS)
             continue
         rows += batch
-        spent, kept_throttled = spent + took, kept_throttled or throttled
+        spent = spent + took
+        kept_throttled = kept_throttled or throttled
         columns = [list(column) for column in zip(*rows, strict=True)]
         steady = len(rows) >= FEWEST and all(_error(column) <= noise for column in columns)
         if steady or late or len(rows) >= MOST:

@@ -24,7 +24,9 @@ class Call:
 
 def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
     """Host time. Short calls are batched, unless each needs fresh inputs or a cold cache."""
-    run, number, rewarm = call.run, 1, False
+    run = call.run
+    number = 1
+    rewarm = False
 
     def sample() -> float:
         if rewarm:  # the other role has just had the cache

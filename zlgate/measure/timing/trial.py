@@ -20,9 +20,9 @@ from zlgate.measure.timing.arrays import (
     arrays_in,
     copy_of,
     leaves,
+    memory_poisoner,
     on_host,
     size_in_bytes,
-    spoiler,
 )
 from zlgate.measure.timing.correctness import mismatch
 from zlgate.measure.timing.graph import LAUNCHES, Graph
@@ -108,7 +108,9 @@ def bound(function: Callable[..., Any], inputs: Any) -> Callable[[], Any]:
 
 class _Trial:
     def __init__(self, bench: Kernel, params: Sequence[Any], gpu: Gpu | None):
-        self.bench, self.params, self.gpu = bench, params, gpu
+        self.bench = bench
+        self.params = params
+        self.gpu = gpu
         self.inputs = self._new_inputs()
         self.snapshot = Snapshot(arrays_in(self.inputs))
         self.roles = [bench.kernel] + ([bench.reference] if bench.reference else [])
@@ -137,10 +139,10 @@ class _Trial:
         call = bound(self.bench.kernel, self.inputs)
         with watch(binaries=False) as tuning:
             # Compiles and tunes, which may run an in-place kernel many times over.
-            spoil = spoiler(call())
+            poison = memory_poisoner(call())
         self._wait()
         self.snapshot.undo()
-        spoil()
+        poison()
         self._wait()
         with watch() as launches:
             returned, memory = self.gpu.with_peak_memory(call) if self.gpu else (call(), None)
@@ -166,7 +168,7 @@ class _Trial:
         judge = self._judge(returned) if self.bench.reference else None
         fault = judge(self.outputs) if judge else None
         case.checked = self.checked
-        trials = list(validated(tuning, partial(self._is_right, call, spoil, judge)))
+        trials = list(validated(tuning, partial(self._is_right, call, poison, judge)))
         if any(each.seconds and each.valid is False for each in trials):
             self.notes.append("The tuner has a config that gives a wrong result")
         if launches.unreadable:
@@ -202,12 +204,12 @@ class _Trial:
     def _is_right(
         self,
         call: Callable[[], Any],
-        spoil: Callable[[], None],
+        poison: Callable[[], None],
         judge: Callable[[list[Any]], str | None] | None,
     ) -> bool | None:
         if judge is None:
             return None
-        spoil()
+        poison()
         self._wait()
         fault = judge(self._results(call(), self.inputs))
         self.snapshot.undo()

@@ -126,7 +126,8 @@ def _source(definition: Any, suite: str) -> str | None:
     """Relative to the suite's folder."""
     try:
         definition = inspect.unwrap(definition)
-        file, line = inspect.getsourcefile(definition), inspect.getsourcelines(definition)[1]
+        file = inspect.getsourcefile(definition)
+        line = inspect.getsourcelines(definition)[1]
     except (OSError, TypeError):
         return None
     path = os.path.relpath(file or "..", suite)

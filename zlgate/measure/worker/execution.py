@@ -31,7 +31,8 @@ def make_cache(benchmark: Any) -> None:
 
 def run_case(benchmark: Any, request: dict[str, Any]) -> dict[str, Any]:
     """Gives the measurement, asv's `number`, and any disturbances."""
-    case, extra = Case(**request["case"]), request["extra"]
+    case = Case(**request["case"])
+    extra = request["extra"]
     set_cpu_affinity_from_params(extra)
     benchmark._attr_sources.insert(0, SimpleNamespace(**extra))
     benchmark.set_param_idx(_position(benchmark, request["labels"]))
@@ -106,9 +107,11 @@ def _run(benchmark: Any, case: Case) -> dict[str, Any]:
     if benchmark.type == "peakmemory":
         result = _own_peak_memory() or result
     if isinstance(result, dict) and {"samples", "number"} <= result.keys():
-        samples, number = list(result["samples"]), result["number"]
+        samples = list(result["samples"])
+        number = result["number"]
     else:
-        samples, number = [result], None
+        samples = [result]
+        number = None
     for sample in samples:
         if not (isinstance(sample, Real) or hasattr(sample, "__float__")):
             raise ZlgateError(f"the benchmark returned {sample!r:.60}, not a number")
@@ -127,7 +130,7 @@ def _own_peak_memory() -> int | None:
 
 
 @contextmanager
-def own_surroundings(folder: str) -> Iterator[None]:
+def isolated_folder_and_environment(folder: str) -> Iterator[None]:
     """As with a process of its own, a case's folder and environment do not reach the next."""
     environment = dict(os.environ)
     os.chdir(folder)

@@ -29,7 +29,7 @@ def identify() -> dict[str, Any]:
     return {"device": gpu.name, "backend": gpu.backend, "conditions": conditions}
 
 
-def gauge() -> dict[str, Any]:
+def measure_peak() -> dict[str, Any]:
     """The part that has to time a copy."""
     gpu = current_gpu()
     monitor = gpu.monitor if gpu else None
@@ -63,7 +63,8 @@ def _cpu_model() -> str:
 
 def _host_copy_bandwidth() -> float:
     size = 64 << 20
-    source, target = memoryview(b"x" * size), memoryview(bytearray(size))
+    source = memoryview(b"x" * size)
+    target = memoryview(bytearray(size))
     times = []
     for _ in range(4):
         start = perf_counter()

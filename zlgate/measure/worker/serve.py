@@ -25,15 +25,17 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    descriptor, settings = int(sys.argv[1]), json.loads(sys.argv[2])
+    descriptor = int(sys.argv[1])
+    settings = json.loads(sys.argv[2])
     del sys.argv[1:]
     os.set_inheritable(descriptor, False)
     if sys.platform == "linux":  # a hung kernel must not keep the card once its parent is gone
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable()
-    suite, isolation = settings["suite"], None
-    if settings["shut_out"]:
-        isolation = Isolation(settings["project_paths"], settings["shut_out"], suite)
+    suite = settings["suite"]
+    isolation = None
+    if settings["working_tree"]:
+        isolation = Isolation(settings["project_paths"], settings["working_tree"], suite)
         sys.meta_path.insert(0, isolation)
     if target := os.environ.get(INSPECT_TARGET):
         from zlgate.measure.worker.compiling import prepare
@@ -56,14 +58,14 @@ def _answer(request: dict[str, Any], suite: str, stream: Any) -> dict[str, Any]:
     match request["do"]:
         case "identify":
             return probe.identify()
-        case "gauge":
-            return probe.gauge()
+        case "measure_peak":
+            return probe.measure_peak()
         case "discover":
             return {"benchmarks": discovery.describe_module(request["module"], suite)}
     os.chdir(request["folder"])
     benchmark = discovery.load(request["address"])
     _send(stream, {"loaded": True})  # the case's own timeout starts here
-    with execution.own_surroundings(request["folder"]):
+    with execution.isolated_folder_and_environment(request["folder"]):
         if request["do"] == "cache":
             execution.make_cache(benchmark)
             return {}

@@ -17,8 +17,11 @@ class Scale(leather.Scale):
 
     def __init__(self, low: float, high: float, ticks: dict[float, str], *, log: bool = False):
         self._warp = math.log if log else float
-        self._low, self._span = self._warp(low), self._warp(high) - self._warp(low) or 1
-        self.low, self.high, self._ticks = low, high, ticks
+        self._low = self._warp(low)
+        self._span = self._warp(high) - self._warp(low) or 1
+        self.low = low
+        self.high = high
+        self._ticks = ticks
 
     @classmethod
     def linear(cls, low: float, high: float) -> "Scale":

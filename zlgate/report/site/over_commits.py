@@ -11,7 +11,7 @@ from markupsafe import Markup
 from zlgate.model.case import INTERPRETER, RATES, SECONDS
 from zlgate.model.origin import Commit
 from zlgate.model.ragged import Floats, Ints
-from zlgate.model.timeline import Course, Step
+from zlgate.model.timeline import Step, Trend
 from zlgate.model.units import prefixed
 from zlgate.report import steps as step_words
 from zlgate.report.site.drawing import Band, Dots, Line, Mark, Marks, Point, Scale, chart
@@ -20,7 +20,8 @@ _MOST_POINTS = 600
 _MOST_DOTS = 40
 _MOST_MARKS = 40
 _ENOUGH_FOR_A_BAND = 20
-_ONE_OF_THREE, _ALONE = (380, 190), (1240, 300)
+_ONE_OF_THREE = (380, 190)
+_ALONE = (1240, 300)
 
 
 class Figure(NamedTuple):
@@ -42,22 +43,22 @@ def commit_scale(commits: list[Commit], first: int) -> Scale:
     return Scale(first, last, {place: commits[place].date for place in places})
 
 
-def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> Iterator[Figure]:
-    timeline = course.timeline
+def figures(trend: Trend, column: int, steps: list[Step], axis: Commits) -> Iterator[Figure]:
+    timeline = trend.timeline
     with np.errstate(over="ignore"):
-        series = [each for each in _series(course, column) if np.isfinite(each[2]).any()]
-    on_every_chart = [*_holes(course, column, axis), *_changes(course, axis)]
+        series = [each for each in _series(trend, column) if np.isfinite(each[2]).any()]
+    on_every_chart = [*_holes(trend, column, axis), *_changes(trend, axis)]
     for number, (name, unit, values) in enumerate(series):
         rows = np.flatnonzero(np.isfinite(values))
         size, symbol = prefixed(unit, float(np.abs(values[rows]).max()))
         values = values / size
-        boxes = _band(course, column, rows, values)
+        boxes = _band(trend, column, rows, values)
         ends = [*np.quantile(values[rows], [0.01, 0.99]), *(y for box in boxes for _, y in box)]
         ends += values[rows[-3:]].tolist()  # too new to be a level, but no outlier to hide
         points = _thinned(timeline.positions[rows], values[rows])
         marks = [*on_every_chart, *(_step(s, values, number, axis) for s in steps)]
         layers = [(Band(boxes), []), (Line("currentColor", 1), points)]
-        layers += [(Dots("currentColor", 2), points)] * (len(points) <= _MOST_DOTS)
+        layers += [(Dots("currentColor", 2), points)] if len(points) <= _MOST_DOTS else []
         caption = f"{name}, {symbol}" if symbol else name
         scale = Scale.linear(float(min(ends)), float(max(ends)))
         extent = _ONE_OF_THREE if series[1:] else _ALONE
@@ -66,9 +67,10 @@ def figures(course: Course, column: int, steps: list[Step], axis: Commits) -> It
         )
 
 
-def _series(course: Course, column: int) -> Iterator[tuple[str, str, Floats]]:
-    timeline = course.timeline
-    case, values = timeline.cases[column], timeline.values[:, column]
+def _series(trend: Trend, column: int) -> Iterator[tuple[str, str, Floats]]:
+    timeline = trend.timeline
+    case = timeline.cases[column]
+    values = timeline.values[:, column]
     yield ("Latency" if case.unit == SECONDS else "Value"), case.unit, values
     if case.unit in RATES:
         yield "Speedup", "×", values / timeline.references[:, column]
@@ -78,10 +80,10 @@ def _series(course: Course, column: int) -> Iterator[tuple[str, str, Floats]]:
             yield "BW util", "%", 100 * timeline.peak_seconds[:, column] / values
 
 
-def _band(course: Course, column: int, rows: Ints, values: Floats) -> list[tuple[Point, Point]]:
+def _band(trend: Trend, column: int, rows: Ints, values: Floats) -> list[tuple[Point, Point]]:
     """Around each level, the range that holds nine in ten of its runs, or of the case's."""
     parts = [
-        part for part in np.split(rows, np.searchsorted(rows, course.starts[column])) if len(part)
+        part for part in np.split(rows, np.searchsorted(rows, trend.starts[column])) if len(part)
     ]
     levels = [float(np.median(values[part])) for part in parts]
     sizes = [abs(level) or 1 for level in levels]
@@ -91,7 +93,7 @@ def _band(course: Course, column: int, rows: Ints, values: Floats) -> list[tuple
         np.quantile(own if len(own) >= _ENOUGH_FOR_A_BAND else pooled, [0.05, 0.95]).tolist()
         for own in departures
     ]
-    edges = course.timeline.positions[[*(part[0] for part in parts), rows[-1]]].tolist()
+    edges = trend.timeline.positions[[*(part[0] for part in parts), rows[-1]]].tolist()
     return [
         ((left, level + low * size), (right, level + high * size))
         for (left, right), level, size, (low, high) in zip(
@@ -107,21 +109,22 @@ def _thinned(positions: Ints, values: Floats) -> list[Point]:
         pixels = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
         extremes = np.array([pixels.argmin(axis=1), pixels.argmax(axis=1)])
         kept = np.union1d(extremes + width * np.arange(len(pixels)), [0, len(values) - 1])
-        positions, values = positions[kept], values[kept]
+        positions = positions[kept]
+        values = values[kept]
     return list(zip(positions.tolist(), values.tolist(), strict=True))
 
 
-def _changes(course: Course, axis: Commits) -> Iterator[Mark]:
-    timeline = course.timeline
-    for row, text in list(course.environment.items())[-_MOST_MARKS:]:
+def _changes(trend: Trend, axis: Commits) -> Iterator[Mark]:
+    timeline = trend.timeline
+    for row, text in list(trend.environment.items())[-_MOST_MARKS:]:
         commit = timeline.commit(row)
         title = f"{commit.sha:.7}: {text}"
         yield Mark(int(timeline.positions[row]), "◆", "environment", title, axis.link(commit))
 
 
-def _holes(course: Course, column: int, axis: Commits) -> Iterator[Mark]:
+def _holes(trend: Trend, column: int, axis: Commits) -> Iterator[Mark]:
     """The line goes straight through these, as if all were well."""
-    timeline = course.timeline
+    timeline = trend.timeline
     absent = np.isnan(timeline.values[: timeline.last_rows[column] + 1, column])
     rows = np.flatnonzero(absent & np.maximum.accumulate(~absent)).tolist()
     case = timeline.cases[column]

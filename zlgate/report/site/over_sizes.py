@@ -72,7 +72,7 @@ def _speedup(latest: Latest) -> Iterator[Figure]:
     else:
         for (label, line), (colour, dashes) in zip(lines.items(), _STYLES, strict=False):
             layers += [(Line(colour, 2, dashes), line), (Dots(colour, 3), line)]
-            legend += [(_SWATCH.format(colour, dashes), label)] * bool(label)
+            legend += [(_SWATCH.format(colour, dashes), label)] if label else []
     speedups = [1, *(speedup for _, speedup in points)]
     scales = (
         Scale.logarithmic(min(sizes), max(sizes), 2),
@@ -99,12 +99,14 @@ def _roofline(latest: Latest) -> Iterator[Figure]:
     ]
     if not marks:
         return
-    low, high = min(mark.x for mark in marks) / 2, max(mark.x for mark in marks) * 2
+    low = min(mark.x for mark in marks) / 2
+    high = max(mark.x for mark in marks) * 2
     heights = [mark.y or 1 for mark in marks]
     peaks = (case.peak_bytes_per_second for case, _, _ in latest)
     peak = max((each for each in peaks if each and _drawable(each / 1e12)), default=0) / 1e12
     top = 2 * max(*heights, peak * low)
-    x, y = Scale.logarithmic(low, high, 10), Scale.logarithmic(min(heights) / 2, top, 10)
+    x = Scale.logarithmic(low, high, 10)
+    y = Scale.logarithmic(min(heights) / 2, top, 10)
     layers: list[tuple[Any, list[Point]]] = [(Marks(marks), [])]
     legend = []
     if peak:

@@ -14,7 +14,7 @@ import jinja2
 from zlgate.model.case import Case
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Commit
-from zlgate.model.timeline import Course, Step
+from zlgate.model.timeline import Step, Trend
 from zlgate.model.units import count, figure
 from zlgate.report import steps as step_words
 from zlgate.report.site import over_commits, over_sizes
@@ -30,30 +30,30 @@ _MOST_STEPS = 25
 class _Row:
     """One case on one runner."""
 
-    course: Course
+    trend: Trend
     column: int
     steps: list[Step] = field(default_factory=list)
 
     @property
     def case(self) -> Case:
-        return self.course.timeline.cases[self.column]
+        return self.trend.timeline.cases[self.column]
 
     @property
     def metrics(self) -> Metrics:
         """Of the runner's newest commit."""
-        timeline = self.course.timeline
+        timeline = self.trend.timeline
         latest = (float(each[-1, self.column]) for each in (timeline.values, timeline.references))
         return metrics_of(self.case, *latest)
 
     @property
     def is_current(self) -> bool:
-        timeline = self.course.timeline
+        timeline = self.trend.timeline
         return timeline.last_rows[self.column] == len(timeline.origins) - 1
 
     @property
     def absence(self) -> str:
         """Why there are no `metrics`."""
-        timeline = self.course.timeline
+        timeline = self.trend.timeline
         if not self.is_current:
             return f"last measured on {timeline.commit(timeline.last_rows[self.column]).date}"
         return f"{'FAILED' if self.case.failed else 'SKIPPED'}: {self.case.headline}"
@@ -92,15 +92,15 @@ class _Op:
 
 
 class Site:
-    def __init__(self, name: str, branch: str, courses: Sequence[Course], repository: str | None):
+    def __init__(self, name: str, branch: str, trends: Sequence[Trend], repository: str | None):
         """`repository` is its web address. Without it, commits link to the site's own list."""
-        self._runners = step_words.by_runner(courses)
+        self._runners = step_words.by_runner(trends)
         self._repository = repository
-        self._commits = list(courses[0].timeline.commits)
-        self._first = min(int(course.timeline.positions[0]) for course in courses)
+        self._commits = list(trends[0].timeline.commits)
+        self._first = min(int(trend.timeline.positions[0]) for trend in trends)
         scale = over_commits.commit_scale(self._commits, self._first)
         self._axis = over_commits.Commits(scale, self._link)
-        self._a_page = max(1, _ROWS_A_PAGE // len(courses))
+        self._a_page = max(1, _ROWS_A_PAGE // len(trends))
         self.ops = self._gather()
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
@@ -119,12 +119,12 @@ class Site:
 
     def _gather(self) -> dict[str, _Op]:
         ops: dict[str, _Op] = {}
-        for runner, course in self._runners.items():
+        for runner, trend in self._runners.items():
             steps = defaultdict(list)
-            for step in course.steps:
+            for step in trend.steps:
                 steps[step.column].append(step)
-            for column, case in enumerate(course.timeline.cases):
-                row = _Row(course, column, steps[column])
+            for column, case in enumerate(trend.timeline.cases):
+                row = _Row(trend, column, steps[column])
                 if row.is_current or not case.stands_for_module:
                     op = ops.setdefault(case.op, _Op(case.op))
                     op.cases.setdefault(case.id, {})[runner] = row
@@ -144,9 +144,9 @@ class Site:
         yield "commits.html", self._render("commits.html", commits=shown[::-1])
         recent = [
             (runner, step)
-            for runner, course in self._runners.items()
-            for step in course.steps
-            if step.first_row >= len(course.timeline.origins) - _RECENT_RUNS
+            for runner, trend in self._runners.items()
+            for step in trend.steps
+            if step.first_row >= len(trend.timeline.origins) - _RECENT_RUNS
         ]
         largest = sorted(recent, key=lambda each: -each[1].size)
         page = self._render("index.html", steps=largest, most=_MOST_STEPS, recent=_RECENT_RUNS)
@@ -154,7 +154,7 @@ class Site:
 
     def pages_of(self, op: _Op) -> Iterator[tuple[str, str]]:
         def charts(row: _Row) -> list[over_commits.Figure]:
-            return list(over_commits.figures(row.course, row.column, row.steps, self._axis))
+            return list(over_commits.figures(row.trend, row.column, row.steps, self._axis))
 
         latest = {
             runner: [(row.case, row.metrics, op.links[row.case.id]) for row in op.on(runner)]
