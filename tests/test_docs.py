@@ -11,7 +11,7 @@ import pytest
 from evaluation import histories
 from tests.made import case, run
 from zlgate.cli.scaffold import starter
-from zlgate.history.location import state_folder
+from zlgate.history.state import state_folder
 from zlgate.history.store import History
 
 ROOT = Path(__file__).parents[1]

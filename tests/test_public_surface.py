@@ -11,7 +11,7 @@ import yaml
 import zlgate
 from tests.made import case, judged, run
 from zlgate.cli.main import zlgate as program
-from zlgate.cli.settings import Harness, Settings
+from zlgate.gate.settings import Harness, Settings
 
 ROOT = Path(__file__).parents[1]
 METRICS = "seconds reference_seconds speedup bytes_per_second bw_util_percent tflops "
@@ -166,7 +166,10 @@ def test_a_wrong_call_raises_the_one_error_type(call):
     [
         ("zlgate.cli.main", {"numpy", "pyarrow", "pydantic", "asv"}),
         ("zlgate.measure.worker.serve", {"pyarrow", "torch", "asv"}),
-        ("zlgate.cli.gate", {"torch", "triton", "asv", "requests", "jinja2", "pyarrow.compute"}),
+        (
+            "zlgate.gate.compare",
+            {"torch", "triton", "asv", "requests", "jinja2", "pyarrow.compute"},
+        ),
     ],
 )
 def test_nothing_heavy_is_imported_before_it_is_needed(module, heavy):

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from zlgate.history import parquet
 from zlgate.model.errors import ZlgateError
+from zlgate.model.notes import Cause, Caveat, Gap
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
 from zlgate.model.selection import MOST_SHARDS
@@ -115,6 +117,7 @@ def _verdict(data: dict[str, Any], text: str, name: str) -> Verdict:
         raise ZlgateError(f"{name} is not a valid verdict: a number is not finite") from error
     try:
         verdict = pydantic.TypeAdapter(Verdict).validate_json(text, strict=True)
+        sentences = pydantic.TypeAdapter(_Sentences).validate_python(data)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
@@ -126,4 +129,27 @@ def _verdict(data: dict[str, Any], text: str, name: str) -> Verdict:
         raise ZlgateError(f"{name} is not a valid verdict: it has an impossible ratio")
     if verdict.outcome != "fail" and any(case.blocks for case in verdict.cases):
         raise ZlgateError(f"{name} is not a valid verdict: a case fails, but its outcome does not")
-    return verdict
+    return sentences.added_to(verdict)
+
+
+@dataclass
+class _CaseSentence:
+    cause: str | None = None
+
+
+@dataclass
+class _Sentences:
+    """A saved verdict's notes, of which only the words are left."""
+
+    cases: list[_CaseSentence]
+    gaps: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def added_to(self, verdict: Verdict) -> Verdict:
+        cases = (
+            replace(case, causes=() if saved.cause is None else (Cause.MESSAGE(text=saved.cause),))
+            for case, saved in zip(verdict.cases, self.cases, strict=True)
+        )
+        notes = [Gap.SAVED(text=text) for text in self.gaps]
+        notes += [Caveat.SAVED(text=text) for text in self.warnings]
+        return replace(verdict, cases=tuple(cases), notes=tuple(notes))

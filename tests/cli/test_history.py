@@ -7,7 +7,7 @@ from evaluation import histories
 from evaluation.scratch import Scratch
 from tests.made import case, one_line_error, run
 from zlgate.history import parquet
-from zlgate.history.location import state_folder
+from zlgate.history.state import state_folder
 from zlgate.history.store import History
 
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from evaluation.scratch import Scratch
-from zlgate.cli.workflows import workflows
+from zlgate.github.workflows import workflows
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())

@@ -1,14 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from zlgate.cli import options
 from zlgate.cli.output import EXIT_CODES, print_text, say
 from zlgate.model.progress import if_slow
-
-if TYPE_CHECKING:
-    from zlgate.judge.calibration import Alarms, Calibration, CaseNoise
 
 _MOST_RUNS = 100
 
@@ -35,14 +31,15 @@ def calibrate(
     """
     from dataclasses import asdict
 
-    from zlgate.cli import settings
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import workspace_here
+    from zlgate.gate import settings
     from zlgate.history.baseline import choose_baseline
     from zlgate.judge import calibration
     from zlgate.model.verdict import SCHEMA_VERSION
+    from zlgate.report.calibration import as_text
     from zlgate.report.strict_json import dump
 
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     policy = settings.load(workspace.root, settings_file)
     base = base or workspace.main_branch()
     repository = workspace.repository
@@ -65,51 +62,5 @@ def calibrate(
         )
         return EXIT_CODES["inconclusive"]
     as_data = {"schema_version": SCHEMA_VERSION, **asdict(result)}
-    print_text(dump(as_data) if format == "json" else _text(result))
+    print_text(dump(as_data) if format == "json" else as_text(result))
     return 0
-
-
-def _text(result: "Calibration") -> str:
-    from zlgate.model.units import count
-    from zlgate.report.tables import Table
-    from zlgate.report.terminal import table
-    from zlgate.report.text import one_line
-
-    cases = sorted(result.cases, key=lambda case: -(case.smallest_confirmed_percent or 0))
-    noisy = sum(case.noisy for case in cases)
-    two_modes = sum(case.second_mode_percent is not None for case in cases)
-    return (
-        f"{table(Table.of(list(map(_row, cases))))}\n\n"
-        "Confirmed, Unconfirmed: the smallest slowdown that the case can show in either way.\n"
-        f"{count(result.runs, 'run')} on {one_line(result.runner)}: "
-        f"{count(len(cases), 'case')}, {noisy:,} noisy, {two_modes:,} with two modes\n"
-        f"False alarms with confirmation: at most {result.false_alarm_budget_percent:g}% of "
-        f"unchanged pull requests; {_rate(result.confirmed, 'resampled one')}\n"
-        f"False alarms without: {_rate(result.unconfirmed, 'replayed run')}\n"
-    )
-
-
-def _rate(alarms: "Alarms", noun: str) -> str:
-    from zlgate.model.units import count
-
-    if not alarms.trials:
-        return "unknown with under 4 runs"
-    share = 100 * alarms.failed / alarms.trials
-    return f"{alarms.failed} of {count(alarms.trials, noun)} failed ({share:.1f}%)"
-
-
-def _row(case: "CaseNoise") -> dict[str, tuple[str, ...]]:
-    def cell(percent: float | None) -> tuple[str, ...]:
-        return () if percent is None else (f"{percent:.1f}%",)
-
-    note = "too few rounds" if case.noise_percent is None else ("noisy" if case.noisy else "")
-    if case.second_mode_percent:
-        note = f"two modes, {case.second_mode_percent:.0f}% apart"
-    return {
-        "Case": (case.id,),
-        "Rounds": (str(case.rounds),),
-        "Noise": cell(case.noise_percent),
-        "Confirmed": cell(case.smallest_confirmed_percent),
-        "Unconfirmed": cell(case.smallest_unconfirmed_percent),
-        "Note": (note,) if note else (),
-    }

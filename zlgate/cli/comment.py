@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import EXIT_CODES, emit
+from zlgate.cli.output import EXIT_CODES, emit, say
 from zlgate.model.errors import ZlgateError
 
 
@@ -40,7 +40,7 @@ def comment(
       zlgate comment verdicts/ --expect cuda,rocm --output report.html
     """
     from zlgate._files import read_verdict
-    from zlgate.cli.publisher import Publisher
+    from zlgate.github.publisher import Publisher
     from zlgate.judge.merging import merge
 
     expected = [name.strip() for names in expect for name in names.split(",") if name.strip()]
@@ -52,7 +52,7 @@ def comment(
     elif not files:
         raise ZlgateError(f"there is no .json file under {paths[0]}")
     verdict = merge([read_verdict(file) for file in dict.fromkeys(files)], expected)
-    publisher = Publisher(not no_post, **posting)
+    publisher = Publisher(say, not no_post, **posting)
     emit(verdict, format, outputs)
     publisher.publish(verdict)
     return EXIT_CODES[verdict.outcome]

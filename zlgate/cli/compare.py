@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from zlgate.cli import options
-from zlgate.cli.output import EXIT_CODES, emit
+from zlgate.cli.output import EXIT_CODES, emit, say
 
 
 @click.command(short_help="Judge a change against the history, or one file against another.")
@@ -57,31 +57,21 @@ def compare(
     if not files and any(hints.values()):
         raise click.UsageError("--from, --unit, --x and --reference go with two files, or `import`")
 
-    from zlgate.cli.publisher import Publisher
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import change_of, workspace_here
+    from zlgate.gate.compare import Gate
+    from zlgate.gate.files import compare_files
+    from zlgate.github.publisher import Publisher
     from zlgate.model.selection import Selection
 
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     selection = Selection.of(bench, shard)
-    publisher = Publisher(comment, **posting)
+    publisher = Publisher(say, comment, **posting)
     if files:
-        from zlgate.cli import settings
-        from zlgate.cli.importing import read_with_progress
-        from zlgate.judge.comparison import judge
-
-        policy = settings.load(workspace.root, settings_file)
-        old, new = (read_with_progress(file, hints) for file in files)
-        verdict = judge(new, [old], policy, None, selection)
-        verdict.warnings += [
-            f"In {files[0]}: {t}" for t in old.origin.warnings if t not in verdict.warnings
-        ]
-        verdict.comparisons[0].base, verdict.comparisons[0].head = map(str, files)
+        verdict = compare_files(workspace, files, hints, settings_file, selection)
     else:
-        from zlgate.cli.gate import Gate
-
-        verdict = Gate(workspace, base, head, selection, settings_file, publisher.labels).verdict(
-            measure
-        )
+        change = change_of(workspace, base, head, settings_file, publisher.labels())
+        measurers = workspace.measurers(change.settings.harness)
+        verdict = Gate(workspace, change, measurers, selection, measure).compare()
     emit(verdict, format, outputs)
     publisher.publish(verdict)
     return EXIT_CODES[verdict.outcome]

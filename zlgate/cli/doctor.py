@@ -9,7 +9,7 @@ from zlgate.cli.output import print_text, say
 from zlgate.model.errors import ZlgateError
 
 if TYPE_CHECKING:
-    from zlgate.cli.workspace import Workspace
+    from zlgate.gate.workspace import Workspace
     from zlgate.measure.fitness import Check
     from zlgate.measure.machine import Machine
 
@@ -29,7 +29,7 @@ def doctor(base: str | None, history: str | None, runner: str | None) -> int:
     """
     from itertools import chain
 
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import workspace_here
     from zlgate.measure import fitness
     from zlgate.measure.machine import probe
     from zlgate.report.text import one_line
@@ -39,7 +39,7 @@ def doctor(base: str | None, history: str | None, runner: str | None) -> int:
     for level, name, detail in chain(
         fitness.of_machine(machine),
         fitness.a_against_a(machine, say),
-        _of_repository(Workspace(history, runner), machine, base),
+        _of_repository(workspace_here(history, runner), machine, base),
     ):
         print_text(f"{level:9}{name:12}{one_line(detail)}\n")
         problems += level == "problem"
@@ -49,7 +49,7 @@ def doctor(base: str | None, history: str | None, runner: str | None) -> int:
 def _of_repository(
     workspace: "Workspace", machine: "Machine", base: str | None
 ) -> Iterator["Check"]:
-    from zlgate.cli import settings
+    from zlgate.gate import settings
     from zlgate.measure.fitness import Check
 
     steps: dict[str, Callable[..., tuple[bool, str]]] = {
@@ -82,7 +82,7 @@ def _clone(workspace: "Workspace", _: "Machine", base: str | None) -> tuple[bool
 
 
 def _settings(workspace: "Workspace", *_: object) -> tuple[bool, str]:
-    from zlgate.cli import settings
+    from zlgate.gate import settings
 
     return True, ", ".join(
         sorted(settings.load(workspace.root, None).model_fields_set)
@@ -93,7 +93,7 @@ def _conf(workspace: "Workspace", *_: object) -> tuple[bool, str]:
     from zlgate.cli import scaffold
     from zlgate.history.location import conf_file
 
-    conf = conf_file(workspace.project.root)
+    conf = conf_file(workspace.suite.project.root)
     assert conf is not None
     if needed := scaffold.missing_keys(conf):
         return False, f"{conf.name} lacks zlgate's {', '.join(needed)}: run `zlgate init --adopt`"
@@ -101,16 +101,16 @@ def _conf(workspace: "Workspace", *_: object) -> tuple[bool, str]:
 
 
 def _suite(workspace: "Workspace", machine: "Machine", _: object) -> tuple[bool, str]:
-    from zlgate.measure.rounds import Bench
+    from zlgate.measure.rounds import SuiteSide
     from zlgate.model.selection import Selection
     from zlgate.model.units import count
 
-    with Bench.of(workspace.project, None, machine, say) as bench:
-        cases = [planned.case for planned in bench.suite.select(Selection())]
+    with SuiteSide.of(workspace.suite.project, None, machine, say) as side:
+        cases = [planned.case for planned in side.suite.select(Selection())]
     if broken := [case for case in cases if case.failed]:
         raise ZlgateError(f"{broken[0].id}: {broken[0].headline}")
     if not cases:
-        raise ZlgateError(f"there is no benchmark in {workspace.project.suite}")
+        raise ZlgateError(f"there is no benchmark in {workspace.suite.project.suite}")
     return True, f"{count(len(cases), 'case')} of {count(len({c.op for c in cases}), 'op')}"
 
 
@@ -132,7 +132,7 @@ def _runs(workspace: "Workspace", machine: "Machine", base: str | None) -> tuple
     found = (choose_baseline(history, repository, partition, tip) for partition in partitions)
     baseline = max(found, key=lambda each: len(each.runs), default=Baseline())
     if baseline.warnings:
-        return False, baseline.warnings[0]
+        return False, str(baseline.warnings[0])
     if not baseline.runs:
         return (
             False,

@@ -49,10 +49,9 @@ def explain(
       zlgate explain 'softmax*' verdict.json
     """
     from zlgate._files import read_verdict
-    from zlgate.cli.gate import Gate
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import change_of, workspace_here
+    from zlgate.gate.compare import Gate
     from zlgate.judge.policy import matches
-    from zlgate.model.selection import Selection
     from zlgate.model.units import count
     from zlgate.report import gfm
     from zlgate.report.trees import case_tree
@@ -67,8 +66,10 @@ def explain(
     if files:
         verdict = read_verdict(Path(files[0]))
     else:
-        gate = Gate(Workspace(history, runner), base, head, Selection(), settings_file)
-        verdict = gate.verdict(measure=False)
+        workspace = workspace_here(history, runner)
+        change = change_of(workspace, base, head, settings_file)
+        measurers = workspace.measurers(change.settings.harness)
+        verdict = Gate(workspace, change, measurers, measure=False).compare()
     if not verdict.cases:
         say(" ".join(verdict.gaps))
         return EXIT_CODES["inconclusive"]
@@ -80,8 +81,9 @@ def explain(
         raise ZlgateError(f"no case matches {globs[0]!r}. The nearest is {nearest[0]}")
     trees = [tree for case in cases if (tree := case_tree(case, verbose=verbose))]
     text = "\n".join(trees)
-    print_text(f"{gfm.block(text) if format == 'markdown' else text}\n" if trees else "")
-    if not trees:
+    if trees:
+        print_text(f"{gfm.block(text) if format == 'markdown' else text}\n")
+    else:
         say(f"Every predicate of {count(len(cases), 'case')} holds. --verbose prints them.")
     return 0
 

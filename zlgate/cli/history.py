@@ -99,7 +99,7 @@ def copy(places: tuple[str, ...], history: str | None) -> int:
     if len(places) + bool(history) > 2:
         raise click.UsageError("give one source and one target")
 
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import workspace_here
     from zlgate.history import upkeep
     from zlgate.history.store import pull_request_tag
 
@@ -107,7 +107,7 @@ def copy(places: tuple[str, ...], history: str | None) -> int:
         raise ZlgateError(f"a pull request's job only reads the history {places[-1]}")
     source = _open(places[0] if places[1:] else history)
     entries = _runs_among(source, source.files.everything())
-    target = Workspace(places[-1], None).writable_history
+    target = workspace_here(places[-1]).writable_history
     there = set(target.files.everything())
     lacking = [entry for entry in entries if entry.path not in there]
     damaged = upkeep.copy(source, target, _reading(source, lacking))
@@ -143,11 +143,11 @@ def prune(days: int, yes: bool, history: str | None) -> None:
     """
     from datetime import UTC, datetime, timedelta
 
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import workspace_here
     from zlgate.history import upkeep
     from zlgate.report import listing
 
-    workspace = Workspace(history, None)
+    workspace = workspace_here(history)
     repository = None
     with suppress(ZlgateError):
         repository = workspace.repository
@@ -164,9 +164,9 @@ def prune(days: int, yes: bool, history: str | None) -> None:
 
 
 def _open(location: str | None) -> "History":
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import workspace_here
 
-    return Workspace(location, None).history
+    return workspace_here(location).history
 
 
 def _runs_among(store: "History", paths: list[str]) -> list["Entry"]:

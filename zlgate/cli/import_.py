@@ -35,10 +35,10 @@ def import_(
       zlgate import results.json --commit main --runner h100
       zlgate import .asv/results
     """
-    from zlgate.cli import importing
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import workspace_here
+    from zlgate.gate import importing
 
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     if not any(file.is_dir() for file in files):
         importing.as_one_run(workspace, files, commit, hints)
     elif len(files) > 1 or commit:

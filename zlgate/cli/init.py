@@ -45,11 +45,13 @@ def init(adopt: bool, runners: tuple[str, ...], shards: int, action: str | None)
       zlgate init --runner cuda --runner rocm
       zlgate init --adopt
     """
-    from zlgate.cli import scaffold, settings, workflows
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli import scaffold
+    from zlgate.cli.context import workspace_here
+    from zlgate.gate import settings
+    from zlgate.github import workflows
     from zlgate.history.location import conf_file
 
-    workspace = Workspace(None, None)
+    workspace = workspace_here()
     root = workspace.root if workspace.root.parent == Path.cwd() else Path.cwd()
     repository = workspace.repository
     action = action or workflows.own_action()

@@ -44,10 +44,10 @@ def inspect(
       zlgate inspect --target gfx942
       zlgate inspect --base main
     """
-    from zlgate.cli.gate import Gate
+    from zlgate.cli.context import change_of, workspace_here
     from zlgate.cli.output import say
-    from zlgate.cli.publisher import Publisher
-    from zlgate.cli.workspace import Workspace
+    from zlgate.github.publisher import Publisher
+    from zlgate.judge.comparison import Context
     from zlgate.judge.inspection import judge_compiled
     from zlgate.measure import inspecting
     from zlgate.model.selection import Selection
@@ -56,24 +56,19 @@ def inspect(
         raise ZlgateError(
             "inspect needs torch and triton, though no GPU: install zlgate with its `gpu` extra"
         )
-    workspace = Workspace(None, None)
+    workspace = workspace_here()
     selection = Selection(bench)
-    publisher = Publisher(False, None, None, None, None, None)
-    gate = base and Gate(workspace, base, None, selection, settings_file, publisher.labels)
-    head = inspecting.inspect(workspace.project, None, target, selection, say)
-    if not gate:
+    publisher = Publisher(say)
+    change = base and change_of(workspace, base, None, settings_file, publisher.labels())
+    head = inspecting.inspect(workspace.suite.project, None, target, selection, say)
+    if not change:
         if not head.cases:
             raise ZlgateError("no zlgate.Kernel of the suite launches a Triton kernel")
         emit(head, format, outputs)
         return int(any(case.failed for case in head.cases))
-    before = inspecting.inspect(workspace.project, gate.fork, target, selection, say)
-    verdict = judge_compiled(head, before, gate.settings)
-    verdict.comparisons[0].base_ref = gate.base_ref
-    verdict.warnings += gate.warnings
-    if allow_empty and verdict.outcome == "inconclusive" and not any(c.head for c in verdict.cases):
-        verdict.outcome = "pass"
-        verdict.gaps = []
-        verdict.warnings.append(f"No Triton kernel was compiled for {target}.")
+    before = inspecting.inspect(workspace.suite.project, change.base, target, selection, say)
+    context = Context(base_ref=change.base_ref, last_notes=change.notes)
+    verdict = judge_compiled(head, before, change.settings, context, allow_empty)
     emit(verdict, format, outputs)
     publisher.publish(verdict)
     return EXIT_CODES[verdict.outcome]

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from zlgate.cli import settings
-from zlgate.cli.workspace import Workspace
+from zlgate.cli.context import workspace_here
+from zlgate.gate import settings
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Origin, Runner
@@ -25,7 +25,7 @@ _FINISHED = (0, 1)  # pytest's exit codes for a session that ran to its end
 class Recorder:
     def __init__(self, config: Any):
         self._config = config
-        self._workspace = Workspace(None, None)
+        self._workspace = workspace_here()
         self._results: list[Any] = []
         self._failures: dict[str, Measurement] = {}
         self._classes = 0
@@ -98,7 +98,8 @@ class Recorder:
         repository = self._workspace.repository
         commit = repository.commit("HEAD")
         edits = repository.edits()
-        self._workspace.store(run, replace(run.origin, runner=_runner()).at(commit, edits))
+        origin = replace(run.origin, runner=_runner()).at(commit, edits)
+        self._workspace.store(run.with_origin(**vars(origin)))
         return f"zlgate stored {count(len(run.cases), 'case')} of {commit[:8]}"
 
 

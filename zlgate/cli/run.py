@@ -31,7 +31,7 @@ def run(
 ) -> int:
     """Measure the working tree, uncommitted edits included. (`asv run` measures the commit.)
 
-    It runs the asv suite, or where there is none, the settings' [harness] command.
+    It runs the asv suite, the settings' [harness] command, or both if the project has both.
 
     Exits 1 if a case failed, and 2 if a module of the suite did not import. Either way, the
     other cases are measured and stored.
@@ -40,24 +40,20 @@ def run(
     Example:
       zlgate run --bench softmax --rounds 5
     """
-    from zlgate.cli import settings
-    from zlgate.cli.workspace import Workspace
-    from zlgate.measure.rounds import record
+    from zlgate.cli.context import workspace_here
+    from zlgate.gate import settings
+    from zlgate.gate.recording import record
+    from zlgate.model.run import Run
     from zlgate.model.selection import Selection
 
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     selection = Selection.of(bench, shard)
-    if not workspace.has_suite and (
-        harness := settings.load(workspace.root, settings_file).harness
-    ):
-        from zlgate.cli.harness import record_with
-
-        if not selection.whole:
-            raise click.UsageError("--bench and --shard need an asv suite, not a [harness] command")
-        measured = record_with(harness, workspace, None, rounds)
-    else:
-        tools = workspace.project, workspace.writable_history, workspace.machine
-        measured = record(*tools, None, selection, rounds, say)
+    measurers = workspace.measurers(settings.load(workspace.root, settings_file).harness)
+    if not (selection.whole or any(each.can_select for each in measurers)):
+        raise click.UsageError("--bench and --shard need an asv suite, not a [harness] command")
+    measured, *others = (record(workspace, each, None, selection, rounds) for each in measurers)
+    for other in others:
+        measured = Run.of(measured.origin, [*measured.measurements(), *other.measurements()])
     emit(measured, format, outputs)
     unloaded = [case for case in measured.cases if case.stands_for_module]
     for case in unloaded:

@@ -13,7 +13,8 @@ import json5
 from zlgate.history.folder import write_whole
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
-from zlgate.measure.project import ENVIRONMENT_TYPE, PLUGIN, load_conf
+from zlgate.measure.environment import ENVIRONMENT_TYPE
+from zlgate.measure.project import PLUGIN, load_conf
 from zlgate.model.errors import ZlgateError
 
 _IGNORED = (".asv/", ".zlgate/", "__pycache__/")

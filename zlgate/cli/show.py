@@ -42,17 +42,17 @@ def show(
       zlgate show verdict.json --format markdown
     """
     from zlgate._files import read_run_or_verdict
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import run_of, workspace_here
     from zlgate.readers.source import Hints
 
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     layout = {}
     if complexity and not format.startswith("rocthrust"):
         raise click.UsageError("--complexity goes with --format rocthrust, or its -json or -csv")
     if complexity:
         layout = {"complexity": complexity}
     elif format == "flaggems":
-        from zlgate.cli import settings
+        from zlgate.gate import settings
 
         names = settings.load(workspace.root, None)
         layout = {"kernel": names.kernel_name, "reference": names.reference_name}
@@ -61,7 +61,7 @@ def show(
             found = read_run_or_verdict(Path(what), Hints(**hints))
         emit(found, format, outputs, **layout)
         return 0
-    if (run := workspace.run_of(what)) is None:
+    if (run := run_of(workspace, what)) is None:
         return EXIT_CODES["inconclusive"]
     emit(run, format, outputs, **layout)
     return 0

@@ -40,16 +40,16 @@ def site(
     if repo_url and not re.match(r"https?://", repo_url):
         raise click.UsageError("--repo-url starts with https:// or http://")
 
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import trends_of, workspace_here
     from zlgate.model.units import count
     from zlgate.report.site.pages import SIGNATURE, Site
 
     earlier = {page for page in folder.glob("*.html") if SIGNATURE.encode() in page.read_bytes()}
     if (index := folder / "index.html").exists() and index not in earlier:
         raise ZlgateError(f"{index} is not zlgate's, and would be lost. Name another folder")
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     branch = base or workspace.main_branch()
-    if not (trends := workspace.trends(branch, settings_file)):
+    if not (trends := trends_of(workspace, branch, settings_file)):
         return EXIT_CODES["inconclusive"]
     address = repo_url.rstrip("/") if repo_url else workspace.repository.web_address()
     name = address.rpartition("/")[2] if address else workspace.repository.root.name

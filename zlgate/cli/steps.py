@@ -30,14 +30,14 @@ def steps(
     Example:
       zlgate history steps --bench softmax
     """
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import trends_of, workspace_here
     from zlgate.model.selection import Selection
     from zlgate.model.units import count
     from zlgate.report import steps as report
 
-    workspace = Workspace(history, runner)
+    workspace = workspace_here(history, runner)
     selection = Selection(bench)
-    if not (trends := workspace.trends(base or workspace.main_branch(), settings_file)):
+    if not (trends := trends_of(workspace, base or workspace.main_branch(), settings_file)):
         return EXIT_CODES["inconclusive"]
     if not any(selection.takes(case) for trend in trends for case in trend.timeline.cases):
         raise ZlgateError("--bench matches no case of the history")

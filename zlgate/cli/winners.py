@@ -26,11 +26,15 @@ def winners(
     from pathlib import Path
 
     from zlgate._files import read
-    from zlgate.cli.workspace import Workspace
+    from zlgate.cli.context import run_of, workspace_here
     from zlgate.report import winners as report
     from zlgate.tuning.winners import rankings
 
-    run = read(what) if what and Path(what).is_file() else Workspace(history, runner).run_of(what)
+    run = (
+        read(what)
+        if what and Path(what).is_file()
+        else run_of(workspace_here(history, runner), what)
+    )
     if run is None:
         return EXIT_CODES["inconclusive"]
     if not (found := rankings(run)):

@@ -7,6 +7,7 @@ from zlgate.history.git import Repository
 from zlgate.history.parquet import DamagedFile
 from zlgate.history.store import BATCH, Entry, History, pull_request_tag
 from zlgate.model.errors import ZlgateError
+from zlgate.model.notes import Caveat, Note
 from zlgate.model.run import BASELINE_RUNS, Run, coverage, overlay
 from zlgate.model.selection import Selection, Shard
 
@@ -22,7 +23,7 @@ class Baseline:
     runs: list[Run] = field(default_factory=list)
     """Oldest first."""
     commits_behind: int = 0
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
 
 
 def latest_runs(
@@ -99,7 +100,7 @@ def choose_baseline(
             break
     if damaged and not baseline.runs:
         raise ZlgateError(f"{damaged[0]} (remove it, and measure the base again)")
-    baseline.warnings = [f"Left out of the baseline: {error}" for error in damaged]
+    baseline.warnings = [Caveat.DAMAGED(part="baseline", error=str(error)) for error in damaged]
     return baseline
 
 

@@ -1,14 +1,19 @@
-"""A run in progress, written down case by case so that a killed one is not lost."""
+"""The one way into the history. A run is written to a local file first, so that it survives a
+killed process and a history that is out of reach."""
 
+import base64
 import contextlib
 import fcntl
 import json
+import os
+import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO
 
-from zlgate.history.location import state_folder
-from zlgate.history.store import History
+from zlgate.history import parquet
+from zlgate.history.state import state_folder
+from zlgate.history.store import History, marked_for_job, path_of
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
@@ -16,44 +21,67 @@ from zlgate.model.progress import Say
 from zlgate.model.run import Run
 from zlgate.model.units import count
 
+_TORN_LINE = (ValueError, TypeError, KeyError, parquet.DamagedFile)
+
 
 class Journal:
     """One JSON line a measurement. The file is locked for as long as its writer lives."""
 
-    def __init__(self, root: Path, history: History, origin: Origin):
-        self.origin = origin
-        self.measurements: list[Measurement] = []
+    def __init__(self, root: Path, history: History, origin: Origin, run: Run | None = None):
+        """`run` is given if it is whole already, as an imported one is."""
+        self.origin = marked_for_job(origin)
         self._history = history
-        self._path = state_folder(root) / "journal" / f"{origin.id}.jsonl"
+        self._measurements: list[Measurement] = []
+        # A read-only checkout can still import into a history elsewhere.
+        folder = state_folder(root) if os.access(root, os.W_OK) else Path(tempfile.gettempdir())
+        self._path = folder / "journal" / f"{origin.id}.jsonl"
         self._path.parent.mkdir(exist_ok=True)
-        draft = self._path.with_suffix(".draft")
+        draft = self._path.with_name(f"{os.urandom(8).hex()}.draft")
         self._file = draft.open("w", encoding="utf-8")
         fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._write({"history": str(history), "origin": asdict(origin)})
+        self._encoded = run and parquet.encode(run.with_origin(**vars(self.origin)))
+        self._write_origin(self.origin)
         draft.rename(self._path)
 
     def add(self, measurement: Measurement) -> None:
-        self.measurements.append(measurement)
+        self._measurements.append(measurement)
         case, rounds, reference_rounds = measurement
         self._write([asdict(case), rounds, reference_rounds])
 
+    def _write_origin(self, origin: Origin) -> None:
+        entry = {"history": str(self._history), "origin": asdict(origin)}
+        if self._encoded:
+            entry["run"] = base64.b64encode(self._encoded).decode()
+        self._write(entry)
+
     def _write(self, entry: object) -> None:
-        self._file.write(json.dumps(entry) + "\n")
+        self._file.write(json.dumps(entry, default=list) + "\n")
         self._file.flush()
 
     def finish(self, origin: Origin) -> Run:
-        """Stores the run. If that fails, the journal stays for `recover`."""
-        with self._file:
-            self._write({"history": str(self._history), "origin": asdict(origin)})
-            run = Run.of(origin, self.measurements)
-            try:
-                self._history.add(run)
-            except ZlgateError as error:
-                raise ZlgateError(
-                    f"{error}. The run is kept, and stored on the next try"
-                ) from error
-            self._path.unlink()
+        """Stores what was added, under its final origin."""
+        self.origin = marked_for_job(origin)
+        self._write_origin(self.origin)
+        run = Run.of(self.origin, self._measurements)
+        self._encoded = parquet.encode(run)
+        self.commit()
         return run
+
+    def commit(self) -> None:
+        """If the history cannot be written, the journal stays for `recover`."""
+        assert self._encoded is not None
+        with self._file:
+            try:
+                self._history.files.write({path_of(self.origin): self._encoded})
+            except ZlgateError as error:
+                message = f"{error}. The run is kept, and stored on the next try"
+                raise ZlgateError(message) from error
+            self._path.unlink(missing_ok=True)
+
+
+def store(root: Path, history: History, run: Run) -> None:
+    """For a run that is whole already."""
+    Journal(root, history, run.origin, run).commit()
 
 
 def recover(root: Path, history: History, say: Say) -> list[Run]:
@@ -82,12 +110,14 @@ def recover(root: Path, history: History, say: Say) -> list[Run]:
 def _replay(file: IO[str], history: str) -> Run | None:
     origin = None
     measurements = []
-    with contextlib.suppress(ValueError, TypeError, KeyError):  # the last line may be torn
+    with contextlib.suppress(*_TORN_LINE):
         for entry in map(json.loads, file):
             if isinstance(entry, list):
                 measurements.append(Measurement(Case(**entry[0]), *entry[1:]))
             elif entry["history"] != history:
                 return None
+            elif "run" in entry:
+                return parquet.decode(base64.b64decode(entry["run"]), file.name)
             else:
                 stated = Origin.from_dict(entry["origin"])
                 origin = stated if origin else replace(stated, complete=False)

@@ -1,16 +1,10 @@
-"""Where a project keeps its history and its runs in progress."""
+"""Finding a project's folder and its history."""
 
-import fcntl
 import os
-import shutil
 import tomllib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from zlgate.history.store import History
-from zlgate.model.errors import ZlgateError
 
 ASV_CONF_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
@@ -52,44 +46,6 @@ def _sets_harness(settings: Path) -> bool:
         return "harness" in table.get("tool", {}).get("zlgate", table)
     except (tomllib.TOMLDecodeError, AttributeError, TypeError):
         return "harness" in text
-
-
-def state_folder(root: Path) -> Path:
-    """Creates `.zlgate`, which git ignores whatever the project's own rules say."""
-    folder = root / ".zlgate"
-    if not (folder / ".gitignore").exists():
-        try:
-            folder.mkdir(exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
-        except OSError as error:
-            raise ZlgateError(f"cannot write to {folder}: {error.strerror}") from error
-    return folder
-
-
-@contextmanager
-def scratch_folder(root: Path) -> Iterator[str]:
-    """A temporary folder. It is locked while in use, so that one whose owner was killed can be
-    told from the others and removed."""
-    parent = state_folder(root) / "scratch"
-    parent.mkdir(exist_ok=True)
-    with ExitStack() as stack:
-        with _locked(parent, fcntl.LOCK_EX):
-            for other in parent.iterdir():
-                with suppress(OSError), _locked(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    shutil.rmtree(other)
-            folder = stack.enter_context(TemporaryDirectory(dir=parent, ignore_cleanup_errors=True))
-            stack.enter_context(_locked(Path(folder), fcntl.LOCK_EX))
-        yield folder
-
-
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def open_history(root: Path, given: str | None = None) -> History:

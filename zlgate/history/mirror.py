@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from zlgate.history.git import Repository
-from zlgate.history.location import state_folder
+from zlgate.history.state import state_folder
 from zlgate.model.errors import ZlgateError
 
 Done = subprocess.CompletedProcess[bytes]

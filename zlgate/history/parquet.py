@@ -48,9 +48,8 @@ def encode(run: Run) -> bytes:
     for name, samples in zip(_SAMPLE_COLUMNS, (run.kernel, run.reference), strict=True):
         packed = np.where(_timed(run.table, samples), _pack(samples), samples.by_round.values)
         columns[name] = _with_values(samples, packed).to_arrow()
-    metadata = json.dumps(
-        {"format_version": FORMAT_VERSION, "cases": run.table.num_rows, "origin": asdict(origin)}
-    )
+    facts: dict[str, object] = {"format_version": FORMAT_VERSION, "cases": run.table.num_rows}
+    metadata = json.dumps(facts | {"origin": asdict(origin), "later_columns": _later_columns()})
     sink = pa.BufferOutputStream()
     table = pa.table(columns)
     with pq.ParquetWriter(
@@ -84,10 +83,17 @@ def decode(data: bytes, where: str) -> Run:
             )
         if footer[_SUM_KEY] != _sum(footer[METADATA_KEY]):
             raise ValueError("its metadata fails its checksum")
-        stored = file.read([*CASE_SCHEMA.names, *_SAMPLE_COLUMNS], use_threads=False)
+        # The metadata has a checksum, so a column that it names cannot go missing in silence.
+        absent = [
+            name for name in _later_columns() if name not in metadata.get("later_columns", ())
+        ]
+        present = [name for name in CASE_SCHEMA.names if name not in absent]
+        stored = file.read([*present, *_SAMPLE_COLUMNS], use_threads=False)
         stored.validate(full=True)
         if stored.num_rows != metadata["cases"]:
             raise ValueError("it has lost rows")
+        for field in map(CASE_SCHEMA.field, absent):
+            stored = stored.append_column(field, pa.nulls(stored.num_rows, field.type))
         table = stored.select(CASE_SCHEMA.names)
         if not table.schema.equals(CASE_SCHEMA):
             table = table.cast(CASE_SCHEMA)
@@ -98,6 +104,11 @@ def decode(data: bytes, where: str) -> Run:
     except (pa.ArrowException, OSError, ValueError, TypeError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise DamagedFile(f"the history file {where} is damaged: {reason}") from error
+
+
+def _later_columns() -> list[str]:
+    """Those added since the first release. In a file from before them, they read as null."""
+    return CASE_SCHEMA.names[CASE_SCHEMA.get_field_index("source") + 1 :]
 
 
 def _sum(data: bytes) -> bytes:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import BYTES, Case
 from zlgate.model.compiled import Launch, details_of
+from zlgate.model.notes import Cause, Note
 from zlgate.model.predicate import Predicate
 from zlgate.model.units import figure
 
-IDENTICAL = "same binary and launch"
 _FIGURES = (
     ("spills", "spills"),
     ("registers", "registers"),
@@ -42,13 +42,13 @@ def _by_kernel(case: Case | None) -> dict[str, Launch]:
     }
 
 
-def differences(base: Case | None, head: Case) -> str | None:
+def differences(base: Case | None, head: Case) -> Note | None:
     before = _by_kernel(base)
     now = _by_kernel(head)
     if not (base and before and now):
         return None
     if identical(base, head):
-        return IDENTICAL
+        return Cause.SAME_BINARY()
     parts = [f"new kernel `{name}`" for name in now if name not in before]
     parts += [f"no more `{name}`" for name in before if name not in now]
     for name in (name for name in now if name in before):
@@ -56,14 +56,14 @@ def differences(base: Case | None, head: Case) -> str | None:
             old = getattr(before[name], key)
             new = getattr(now[name], key)
             step = figure(BYTES, old, new) if key == "shared_bytes" else f"{old} → {new}"
-            parts += (
-                [(f"`{name}` " if len(now) > 1 else "") + f"{label} {step}"] if old != new else []
-            )
+            if old != new:
+                parts.append(f"`{name}` {label} {step}" if len(now) > 1 else f"{label} {step}")
     counts = [
         sum(each.config is None for each in details_of(c.details).launches) for c in (base, head)
     ]
-    parts += ["launches {} → {}".format(*counts)] if counts[0] != counts[1] else []
-    return ", ".join(parts) or "code changed"
+    if counts[0] != counts[1]:
+        parts.append("launches {} → {}".format(*counts))
+    return Cause.RECOMPILED(differences=", ".join(parts) or "code changed")
 
 
 def changed_tilings(base: Case | None, head: Case | None) -> tuple[str, str] | None:
@@ -88,12 +88,8 @@ def of_resources(
             new = getattr(launch, key)
             most = old if may_not_grow else ceiling
             detail = f"{name}: {'' if old is None else f'{old} → '}{new}"
-            found.append(
-                Predicate(
-                    key,
-                    most is None or new <= most,
-                    detail + (f", allowed {most}" if most is not None else ""),
-                )
-            )
+            if most is not None:
+                detail += f", allowed {most}"
+            found.append(Predicate(key, most is None or new <= most, detail))
         if ceiling is not None or not timed:
             yield min(found, key=lambda predicate: predicate.passed)

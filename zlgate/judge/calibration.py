@@ -1,4 +1,4 @@
-"""What a history's own noise lets the gate promise."""
+"""What a history's own noise lets the gate detect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zlgate.judge import ranks
-from zlgate.judge.comparison import judge
+from zlgate.judge.comparison import compare
 from zlgate.judge.confirm import LOOKS, MOST_PAIRS, margin_of
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.policy import Policy, for_cases
@@ -15,7 +15,6 @@ from zlgate.model.case import SECONDS, Case, Measurement
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Floats
 from zlgate.model.run import BASELINE_RUNS, Run
-from zlgate.model.selection import Selection
 
 FEWEST_ROUNDS = 5
 NOISY = 0.03
@@ -90,7 +89,7 @@ def _recent_rounds(runs: Sequence[Run], case: Case, most_runs: int) -> Floats:
         run.kernel.medians.row(row)
         for run in runs
         if (row := run.index.get(case.id)) is not None
-        and run.figures[0, row] > 0
+        and run.figures.kernel.median[row] > 0
         and run.methods[row] == case.method
     ]
     return np.concatenate(found[-most_runs:])
@@ -170,7 +169,7 @@ def _resample(
     stock = [drawn(list(bare)) for _ in range(trials + min(len(runs), BASELINE_RUNS))]
     for trial in range(trials):
         *baseline, head = stock[trial : trial + min(len(runs), BASELINE_RUNS) + 1]
-        verdict = judge(head, baseline, policy, lambda ids: (drawn(ids), drawn(ids)), Selection())
+        verdict = compare(head, baseline, policy, lambda ids: (drawn(ids), drawn(ids)))
         alarms.failed += any(case.blocks and case.change == "regressed" for case in verdict.cases)
     return alarms
 
@@ -179,13 +178,7 @@ def _replay(runs: Sequence[Run], policy: Policy) -> Alarms:
     alarms = Alarms()
     most = max(10, min(_MOST_REPLAYS, 20_000 // runs[-1].table.num_rows))
     for position in range(max(1, len(runs) - 2 - most), len(runs) - 2):
-        verdict = judge(
-            runs[position],
-            runs[max(0, position - BASELINE_RUNS) : position],
-            policy,
-            None,
-            Selection(),
-        )
+        verdict = compare(runs[position], runs[max(0, position - BASELINE_RUNS) : position], policy)
         alarms.trials += 1
         alarms.failed += any(
             _came_back(runs[position + 1 : position + 3], case.id, case.base.value, case.head.value)
@@ -197,5 +190,5 @@ def _replay(runs: Sequence[Run], policy: Policy) -> Alarms:
 
 def _came_back(later: Sequence[Run], case_id: str, base: float | None, head: float | None) -> bool:
     """Whether a following run is nearer to the old level: then the slowdown was noise."""
-    values = [run.figures[0, run.index.get(case_id, -1)] for run in later]
+    values = [run.figures.kernel.median[run.index.get(case_id, -1)] for run in later]
     return any(abs(value - (base or 0)) < abs(value - (head or 0)) for value in values)

@@ -1,33 +1,20 @@
 """The verdict on one case."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 from zlgate.judge import binaries, predicates
 from zlgate.judge.causes import Circumstances
+from zlgate.judge.lineup import Lineup, Sides
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import Case
 from zlgate.model.metrics import Metrics, metrics_of
-from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change
+from zlgate.model.notes import Cause, Note
+from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change, Status
 
 _WIDEST = 700  # a larger logarithm overflows
-
-
-@dataclass(slots=True)
-class Sides:
-    """A case on either side of the comparison, with its own run's figure and its reference's."""
-
-    base: Case | None
-    head: Case | None
-    base_figures: tuple[float, float]
-    head_figures: tuple[float, float]
-
-    @property
-    def case(self) -> Case:
-        case = self.head or self.base
-        assert case is not None
-        return case
 
 
 def judge_case(
@@ -35,103 +22,111 @@ def judge_case(
     movement: Movement | None,
     limits: CasePolicy,
     circumstances: Circumstances,
-    *,
-    head_complete: bool,
-    measured_peak: bool,
+    lineup: Lineup,
 ) -> CaseVerdict:
     base = sides.base
     head = sides.head
     case = sides.case
+    before = sides.base_figures
+    now = sides.head_figures
     if movement and movement.broken:
         head = movement.broken
         movement = None
-    before = sides.base_figures
-    now = sides.head_figures
     if movement:
         before = movement.base, movement.base_reference
         now = movement.head, movement.head_reference
-    if base and head and measured_peak and head.peak_bytes_per_second:
+    if base and head and lineup.measured_peak and head.peak_bytes_per_second:
         # A measured peak has noise of its own, which is no change in the kernel.
         base = replace(base, peak_bytes_per_second=head.peak_bytes_per_second)
 
-    verdict = CaseVerdict(case.id, case.op, case.params, "SUCCESS", "new")
-    verdict.timer = case.timer
-    verdict.source = case.source
-    verdict.base = metrics_of(base, *before) if base and base.state == "ok" else None
-    verdict.predicates = predicates.of_existence(base, head)
-    if head and head.state == "ok":
-        verdict.head = metrics_of(head, *now)
-        if limits.action != "ignore":
-            comparable = verdict.base if movement else None
-            verdict.predicates += predicates.of_figures(comparable, verdict.head, movement, limits)
-            if head.details:
-                verdict.predicates += binaries.of_resources(base, head, limits, timed=True)
-    verdict.change, verdict.cause = _change(base, head, movement, circumstances)
-    if movement:
-        _add_ratio(verdict, movement)
-    if base and head and base.config and head.config and base.config != head.config:
-        verdict.configs = base.config, head.config
-    if head and head.details and (difference := binaries.differences(base, head)):
-        verdict.recompiled = difference != binaries.IDENTICAL
-        if verdict.recompiled or verdict.change != "unchanged":
-            verdict.cause = "; ".join(filter(None, [verdict.cause, difference]))
-    if head and head.failed:
-        verdict.error = head.message
+    base_metrics = metrics_of(base, *before) if base and base.state == "ok" else None
+    head_metrics = metrics_of(head, *now) if head and head.state == "ok" else None
+    found = predicates.of_existence(base, head)
+    if head and head_metrics and limits.action != "ignore":
+        comparable = base_metrics if movement else None
+        found += predicates.of_figures(comparable, head_metrics, movement, limits)
+        if head.details:
+            found += binaries.of_resources(base, head, limits, timed=True)
 
-    if failed := [predicate for predicate in verdict.predicates if not predicate.passed]:
-        fail(verdict, base, head, limits, head_complete=head_complete)
-        if verdict.head and verdict.change not in ("regressed", "missing"):
-            reasons = [verdict.cause, *(f"{each.name} {each.detail}" for each in failed[:1])]
-            verdict.cause = "; ".join(filter(None, reasons))
-    elif verdict.head is None:
-        verdict.status = "SKIPPED"
-    return verdict
+    change, causes = _change(base, head, movement, circumstances)
+    facts = _of_movement(movement) if movement else {}
+    if base and head and base.config and head.config and base.config != head.config:
+        facts["configs"] = base.config, head.config
+    if head and head.details and (difference := binaries.differences(base, head)):
+        facts["recompiled"] = difference.kind is Cause.RECOMPILED
+        if facts["recompiled"] or change != "unchanged":
+            causes.append(difference)
+
+    status: Status = "SUCCESS" if head_metrics else "SKIPPED"
+    if failed := [predicate for predicate in found if not predicate.passed]:
+        status = "FAILED"
+        facts |= of_failure(base, head, limits, head_complete=lineup.head.origin.complete)
+        if head_metrics:
+            facts["trend"] = lineup.trend(case.id, head_metrics.value or 0.0)
+            if change not in ("regressed", "missing"):
+                causes.append(Cause.PAST_LIMIT(predicate=failed[0].name, detail=failed[0].detail))
+    return CaseVerdict(
+        case.id,
+        case.op,
+        case.params,
+        status,
+        change,
+        tuple(causes),
+        base_metrics,
+        head_metrics,
+        tuple(found),
+        runner=lineup.runner_title,
+        timer=case.timer,
+        source=case.source,
+        drift=lineup.drifts.get(case.id),
+        **facts,
+    )
 
 
 def _change(
     base: Case | None, head: Case | None, movement: Movement | None, circumstances: Circumstances
-) -> tuple[Change, str | None]:
+) -> tuple[Change, list[Note]]:
     if head is None:
-        return "missing", "not in the head's run"
+        return "missing", [Cause.ABSENT()]
     if head.state == "skipped":
         if base and base.state == "ok":
-            return "missing", f"newly skipped: {head.headline}"
-        return ("unchanged" if base else "new"), head.headline
+            return "missing", [Cause.NEWLY_SKIPPED(text=head.headline)]
+        return ("unchanged" if base else "new"), [Cause.MESSAGE(text=head.headline)]
     if head.failed:
-        return "broken", head.headline
+        return "broken", [Cause.MESSAGE(text=head.headline)]
     if movement:
-        return movement.change, circumstances.cause(head, movement)
+        return movement.change, circumstances.causes(head, movement)
     if base is None:
-        return "new", None
+        return "new", []
     if base.state != "ok":
-        return "new", "failed on the base" if base.failed else "skipped on the base"
+        return "new", [Cause.FAILED_ON_BASE() if base.failed else Cause.SKIPPED_ON_BASE()]
     changes = [
-        f"{name} changed from {old or 'none'} to {new or 'none'}"
+        (name, old or "none", new or "none")
         for name in ("unit", "timer", "cache")
         if (old := getattr(base, name)) != (new := getattr(head, name))
     ]
-    return "unsure", f"not compared: {', '.join(changes)}"
+    return "unsure", [Cause.METHOD_CHANGED(changes=changes)]
 
 
-def _add_ratio(verdict: CaseVerdict, movement: Movement) -> None:
-    verdict.confirmed = movement.confirmed
-    verdict.pairs = movement.pairs
+def _of_movement(movement: Movement) -> dict[str, Any]:
+    facts: dict[str, Any] = {"confirmed": movement.confirmed, "pairs": movement.pairs}
+    if movement.doubt:
+        facts["unsettled"] = True
     if movement.base > 0 and movement.head > 0 and max(-movement.low, movement.high) < _WIDEST:
-        verdict.ratio = math.exp(movement.shift)
-        verdict.interval = math.exp(movement.low), math.exp(movement.high)
+        facts["ratio"] = math.exp(movement.shift)
+        facts["interval"] = math.exp(movement.low), math.exp(movement.high)
+    return facts
 
 
-def fail(
-    verdict: CaseVerdict,
-    base: Case | None,
-    head: Case | None,
-    limits: CasePolicy,
-    *,
-    head_complete: bool,
-) -> None:
-    verdict.status = "FAILED"
-    verdict.waiver = _waiver(base, head, limits, head_complete)
-    verdict.tilings = binaries.changed_tilings(base, head)
+def of_failure(
+    base: Case | None, head: Case | None, limits: CasePolicy, *, head_complete: bool
+) -> dict[str, Any]:
+    """The fields of a `CaseVerdict` that only a failed case has."""
+    return {
+        "waiver": _waiver(base, head, limits, head_complete),
+        "error": head.message if head and head.failed else None,
+        "tilings": binaries.changed_tilings(base, head),
+    }
 
 
 def _waiver(

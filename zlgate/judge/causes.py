@@ -3,15 +3,15 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from zlgate.judge.movement import Movement
 from zlgate.judge.screen import SMALLEST_SUITE
 from zlgate.model.case import BYTES, RATES, SECONDS, Case
+from zlgate.model.notes import Cause, Caveat, Note
 from zlgate.model.origin import Origin
-from zlgate.model.units import percent
 from zlgate.model.verdict import CaseVerdict, mean_ratio
 
 # Recorded beside a run, but expected to differ from one run to the next.
@@ -33,38 +33,35 @@ class Circumstances:
     def of(cls, base: Origin | None, head: Origin, timed: list[tuple[Case, Movement]]) -> Self:
         return cls(environment_changes(base, head) if base else [], _suite_shift(timed))
 
-    def warnings(self) -> list[str]:
-        texts = [
-            f"{name} changed from {old} to {new} since the baseline."
-            for name, old, new in self.environment
-        ]
+    def warnings(self) -> Iterator[Note]:
+        for name, old, new in self.environment:
+            yield Caveat.ENVIRONMENT_CHANGED(name=name, old=old, new=new)
         if self.suite_shift:
-            texts.append(f"The whole suite moved, by {percent(math.exp(self.suite_shift))}.")
-        return texts
+            yield Caveat.SUITE_MOVED(ratio=math.exp(self.suite_shift))
 
-    def cause(self, case: Case, movement: Movement) -> str | None:
-        parts = []
+    def causes(self, case: Case, movement: Movement) -> list[Note]:
+        found = []
         if movement.change != "unchanged":
-            parts.append(self._what_moved(case, movement))
+            found.append(self._what_moved(case, movement))
             # Confirmation runs both commits in today's environment, which rules that out.
             if self.environment and not movement.pairs:
-                parts.append(f"environment changed: {format_changes(self.environment)}")
+                found.append(Cause.ENVIRONMENT_CHANGED(changes=self.environment))
             if movement.doubt:
-                parts.append(f"not confirmed: {movement.doubt}")
+                found.append(Cause.NOT_CONFIRMED(doubt=movement.doubt))
         if movement.reference:
-            parts.append(f"reference {movement.reference}")
-        return "; ".join(parts) or None
+            found.append(Cause.MOVED(subject="reference", direction=movement.reference))
+        return found
 
-    def _what_moved(self, case: Case, movement: Movement) -> str:
+    def _what_moved(self, case: Case, movement: Movement) -> Note:
         grew = movement.shift > 0
-        maybe = "may be " if movement.change == "unsure" else ""
+        moved = Cause.MAY_HAVE_MOVED if movement.change == "unsure" else Cause.MOVED
         if case.unit in RATES:
-            return f"kernel {maybe}{'faster' if grew else 'slower'}"
+            return moved(subject="kernel", direction="faster" if grew else "slower")
         if case.unit != SECONDS:
             subject = "memory" if case.unit == BYTES else "value"
-            return f"{subject} {maybe}{'up' if grew else 'down'}"
+            return moved(subject=subject, direction="up" if grew else "down")
         subject = "whole suite" if _along(movement.shift, self.suite_shift) else "kernel"
-        return f"{subject} {maybe}{'slower' if grew else 'faster'}"
+        return moved(subject=subject, direction="slower" if grew else "faster")
 
 
 def _suite_shift(timed: list[tuple[Case, Movement]]) -> float | None:
@@ -91,10 +88,6 @@ def environment_changes(earlier: Origin, later: Origin) -> list[Changed]:
     before = _environment(earlier)
     found = ((name, before.get(name, now), now) for name, now in _environment(later).items())
     return [(name, old, new) for name, old, new in found if old != new]
-
-
-def format_changes(changes: list[Changed]) -> str:
-    return ", ".join(f"{name} {old} → {new}" for name, old, new in changes)
 
 
 def _environment(origin: Origin) -> dict[str, str]:

@@ -1,26 +1,22 @@
-"""The gate: a run against its baseline."""
+"""The verdict on a run, from all the evidence."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from zlgate.judge import caveats
-from zlgate.judge.case_verdict import Sides, judge_case
+from zlgate.judge.case_verdict import judge_case
 from zlgate.judge.causes import Circumstances, op_ratios
-from zlgate.judge.confirm import Remeasure, confirm
-from zlgate.judge.drift import find_drift
-from zlgate.judge.first_pass import FirstPass
-from zlgate.judge.merging import nothing_judged
-from zlgate.judge.movement import Movement, movements
-from zlgate.judge.policy import CasePolicy, Policy, for_cases
-from zlgate.model.case import SECONDS, Case
+from zlgate.judge.confirm import Remeasure, Suspect, confirm
+from zlgate.judge.lineup import Lineup
+from zlgate.judge.movement import movements
+from zlgate.judge.policy import Policy
+from zlgate.model.case import SECONDS
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import MEASURED_PEAK
-from zlgate.model.run import BASELINE_RUNS, Run, coverage, overlay
+from zlgate.model.notes import Caveat, Gap, Note
+from zlgate.model.origin import Origin
+from zlgate.model.run import Run
 from zlgate.model.selection import Selection
-from zlgate.model.units import some
-from zlgate.model.verdict import CaseVerdict, Comparison, Outcome, Verdict, mean_ratio
-
-NO_BASELINE = "There is no baseline to compare with."
-_UNKNOWN = (float("nan"), float("nan"))
+from zlgate.model.verdict import CaseVerdict, Comparison, Verdict, mean_ratio
 
 
 def compare(
@@ -43,170 +39,92 @@ def compare(
         raise ZlgateError(f"the policy must be a zlgate.Policy, not {type(policy).__name__}")
     if not (remeasure is None or callable(remeasure)):
         raise ZlgateError("remeasure must be a function of the case ids")
-    return judge(run, runs, policy or Policy(), remeasure, Selection())
+    lineup = Lineup(run, runs, policy or Policy(), Selection())
+    return judge(lineup, confirm(lineup.suspects(), remeasure) if remeasure else None)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the caller knows of a comparison, and the runs do not say."""
+
+    head: str | None = None
+    base: str | None = None
+    base_ref: str | None = None
+    commits_behind: int = 0
+    base_is_tag: bool = False
+    no_baseline: Note = field(default_factory=Gap.NO_BASELINE)
+    """What to say if the baseline is empty."""
+    first_notes: Sequence[Note] = ()
+    last_notes: Sequence[Note] = ()
 
 
 def judge(
-    head: Run, baseline: Sequence[Run], policy: Policy, remeasure: Remeasure | None, only: Selection
+    lineup: Lineup, suspects: list[Suspect] | None, context: Context | None = None
 ) -> Verdict:
-    """As `compare`, on the cases that `only` takes."""
-    baseline = [run for run in baseline if run.origin.complete and run.table.num_rows]
-    base = _expected(baseline)
-    all_sides = list(_sides(base, head, only))
-    cases = [sides.case for sides in all_sides]
-    runner = head.origin.runner
-    limits = list(for_cases(policy, cases, (runner.name, runner.device, runner.backend)))
-    budget = policy.false_alarm_percent / 100 / (only.shard[1] if only.shard else 1)
-    first = _first_pass(head, baseline[-BASELINE_RUNS:], all_sides, limits)
-    moved, could_confirm = _measure_movement(first, budget, remeasure)
-
-    timed = [(case, moved[case.id]) for case in cases if case.id in moved and case.unit == SECONDS]
-    circumstances = Circumstances.of(baseline[-1].origin if baseline else None, head.origin, timed)
-    measured_peak = head.origin.conditions.get("peak_source") == MEASURED_PEAK
-    verdicts = [
-        judge_case(
-            sides,
-            moved.get(sides.case.id),
-            case_limits,
-            circumstances,
-            head_complete=head.origin.complete,
-            measured_peak=measured_peak,
-        )
-        for sides, case_limits in zip(all_sides, limits, strict=True)
+    """`suspects` have been through `confirm`. With None, nothing could be measured again."""
+    context = context or Context()
+    policy = lineup.policy
+    moved = movements(lineup.first, suspects or []) if lineup.first else {}
+    timed = [(c, moved[c.id]) for c in lineup.cases if c.id in moved and c.unit == SECONDS]
+    last_origin = lineup.baseline[-1].origin if lineup.baseline else None
+    circumstances = Circumstances.of(last_origin, lineup.head.origin, timed)
+    cases = [
+        judge_case(sides, moved.get(sides.case.id), limits, circumstances, lineup)
+        for sides, limits in zip(lineup.sides, lineup.limits, strict=True)
     ]
-    runner_title = str(runner)
-    for verdict in verdicts:
-        verdict.runner = runner_title
-    if first:
-        _add_past(verdicts, first, find_drift(head, baseline, first))
 
-    gaps = [*caveats.gaps(head.origin, verdicts, limits, moved), *caveats.unasked(base, cases)]
-    # One shard may well be empty. Whether all of them are is for `merge` to see.
-    if (
-        head.origin.complete
-        and not only.shard
-        and (emptiness := nothing_judged(verdicts, bool(baseline)))
-    ):
-        gaps.insert(0, emptiness)
-    warnings = [
-        *head.origin.warnings,
+    notes = [
+        *context.first_notes,
+        *caveats.gaps(lineup, cases, moved),
+        *(Caveat.SAVED(text=text) for text in lineup.head.origin.warnings),
         *circumstances.warnings(),
-        *caveats.of_coverage(base, head, policy, cases, only),
-        *caveats.of_fixed_cases(head, baseline[-BASELINE_RUNS:], all_sides, limits),
-        *caveats.of_drift(verdicts, len(baseline)),
-        *caveats.of_cases(verdicts, moved, measured_peak),
+        *caveats.warnings(lineup, cases, moved),
     ]
-    if not baseline:
-        (warnings if policy.no_baseline == "pass" else gaps).append(NO_BASELINE)
-    outcome: Outcome = "inconclusive" if gaps else "pass"
-    if any(each.blocks for each in verdicts) or (not baseline and policy.no_baseline == "fail"):
-        outcome = "fail"
+    if not lineup.baseline:
+        allowed = policy.no_baseline == "pass"
+        notes.append(Caveat.ALLOWED(gap=context.no_baseline) if allowed else context.no_baseline)
+    elif context.base_is_tag:
+        notes += _against_the_tag_alone(lineup, cases)
+    notes += context.last_notes
 
-    comparison = Comparison(runner_title, runner.backend, head.origin.commit or head.origin.file)
-    comparison.base = (base.origin.commit or base.origin.file) if base else None
-    comparison.runner_name = runner.name
-    comparison.shard = only.shard
-    comparison.unjudged = caveats.unjudged(base, head, only)
-    comparison.dirty = head.origin.kind == "dirty"
-    comparison.baseline_runs = min(len(baseline), BASELINE_RUNS)
-    comparison.confirmation = could_confirm
-    comparison.measured_peak = measured_peak and any(
-        each.head and each.head.bw_util_percent for each in verdicts
+    confirmation = suspects is not None and (not suspects or any(each.head for each in suspects))
+    comparison = _comparison(lineup, cases, context, confirmation)
+    must_fail = not lineup.baseline and policy.no_baseline == "fail"
+    return Verdict.of(cases, notes, [comparison], "fail" if must_fail else "pass")
+
+
+def _comparison(
+    lineup: Lineup, cases: list[CaseVerdict], context: Context, confirmation: bool
+) -> Comparison:
+    head = lineup.head.origin
+    base = lineup.base.origin if lineup.base else Origin()
+    has_utilisation = any(case.head and case.head.bw_util_percent for case in cases)
+    return Comparison(
+        runner=lineup.runner_title,
+        backend=head.runner.backend,
+        head=context.head or head.commit or head.file,
+        base=context.base or base.commit or base.file,
+        base_ref=context.base_ref,
+        dirty=head.kind == "dirty",
+        baseline_runs=len(lineup.window),
+        commits_behind=context.commits_behind,
+        confirmation=confirmation,
+        suite_ratio=mean_ratio(cases),
+        op_ratios=op_ratios(cases),
+        measured_peak=lineup.measured_peak and has_utilisation,
+        unjudged=caveats.unjudged(lineup),
+        runner_name=head.runner.name,
+        shard=lineup.only.shard,
     )
-    comparison.suite_ratio = mean_ratio(verdicts)
-    comparison.op_ratios = op_ratios(verdicts)
-    return Verdict(outcome, verdicts, warnings, gaps, [comparison])
 
 
-def hold_to_last_commit(
-    verdict: Verdict, head: Run, baseline: Sequence[Run], policy: Policy, only: Selection
-) -> None:
-    """For a release. Unconfirmed, a case passes if any recent baseline run was as slow, since one
-    fast run may be luck. That is no proof that the release's own level has held."""
-    own = [run for run in baseline if run.origin.commit == baseline[-1].origin.commit]
-    settled = {case.id for case in verdict.cases if case.confirmed or case.status == "FAILED"}
-    strict = judge(head, own, policy, None, only).cases
-    if ids := [
-        c.id for c in strict if c.blocks and c.change == "regressed" and c.id not in settled
-    ]:
-        verdict.gaps.append(
-            f"Far slower than at the tag itself, though not than before it: {some(ids)}. "
-            "Compare on the runner, where that can be confirmed."
-        )
-        verdict.outcome = "inconclusive" if verdict.outcome == "pass" else verdict.outcome
-
-
-def _expected(baseline: Sequence[Run]) -> Run | None:
-    """The cases that the base is known to have.
-
-    A run made with another commit's suite cannot say which those are, though its times serve.
-    """
-    if not baseline:
-        return None
-    own = [run for run in baseline if not run.origin.foreign_suite]
-    return overlay(own if own and coverage(own).whole else baseline)
-
-
-def _sides(base: Run | None, head: Run, only: Selection) -> Iterator[Sides]:
-    theirs = {case.id: (case, figures) for case, figures in _figured(base)} if base else {}
-    for case, figures in _figured(head):
-        before, base_figures = theirs.pop(case.id, (None, _UNKNOWN))
-        # A module that fails to import has no cases for a filter to match.
-        if only.takes(case) or case.stands_for_module:
-            yield Sides(before, case, base_figures, figures)
-    for case, figures in theirs.values():
-        if only.takes(case) and head.origin.selection.takes(case) and not case.stands_for_module:
-            yield Sides(case, None, figures, _UNKNOWN)
-
-
-def _figured(run: Run) -> Iterator[tuple[Case, tuple[float, float]]]:
-    figures = zip(run.figures[0].tolist(), run.figures[2].tolist(), strict=True)
-    return zip(run.cases, figures, strict=False)
-
-
-def _first_pass(
-    head: Run, window: Sequence[Run], all_sides: list[Sides], limits: list[CasePolicy]
-) -> FirstPass | None:
-    """Of the cases that can be compared, if there are any."""
-    rows = [
-        row
-        for row, sides in enumerate(all_sides)
-        if sides.base
-        and sides.base.state == "ok"
-        and sides.head
-        and _has_figure(window, sides.head)
-    ]
-    cases = [all_sides[row].case for row in rows]
-    return FirstPass(head, window, cases, [limits[row] for row in rows]) if rows else None
-
-
-def _add_past(verdicts: list[CaseVerdict], first: FirstPass, drifts: dict[str, float]) -> None:
-    columns = {case.id: column for column, case in enumerate(first.cases)}
-    for verdict in verdicts:
-        verdict.drift = drifts.get(verdict.id)
-        if verdict.status == "FAILED" and verdict.id in columns and verdict.head:
-            verdict.trend = [*first.trend(columns[verdict.id]), verdict.head.value or 0.0]
-
-
-def _measure_movement(
-    first: FirstPass | None, budget: float, remeasure: Remeasure | None
-) -> tuple[dict[str, Movement], bool]:
-    """The movement of each comparable case, and whether suspects could be measured again."""
-    if first is None:
-        return {}, remeasure is not None
-    if remeasure is None:
-        return movements(first, []), False
-    suspects = first.suspects(budget)
-    confirm(suspects, remeasure)
-    return movements(first, suspects), not suspects or any(suspect.head for suspect in suspects)
-
-
-def _has_figure(baseline: Sequence[Run], case: Case) -> bool:
-    """Whether the last run that measured the case did so as the head has."""
-    if case.state != "ok":
-        return False
-    for run in reversed(baseline):
-        row = run.index.get(case.id, -1)
-        if row >= 0 and run.cases[row].state == "ok":
-            return run.methods[row] == case.method
-    return False
+def _against_the_tag_alone(lineup: Lineup, cases: list[CaseVerdict]) -> Iterator[Note]:
+    """Unconfirmed, a case passes if any recent baseline run was as slow, since one fast run may
+    be luck. That is no proof that a release's own level has held."""
+    tag = lineup.baseline[-1].origin.commit
+    own = [run for run in lineup.baseline if run.origin.commit == tag]
+    settled = {case.id for case in cases if case.confirmed or case.status == "FAILED"}
+    strict = judge(Lineup(lineup.head, own, lineup.policy, lineup.only), None).cases
+    regressed = (case.id for case in strict if case.blocks and case.change == "regressed")
+    if ids := [case_id for case_id in regressed if case_id not in settled]:
+        yield Gap.SLOWER_THAN_TAG(cases=ids)

@@ -8,9 +8,11 @@ from typing import Literal
 import numpy as np
 
 from zlgate.judge import ranks
-from zlgate.judge.scores import views
+from zlgate.judge.scores import View, views
 from zlgate.model.case import Case
 from zlgate.model.errors import ZlgateError
+from zlgate.model.figures import Figures, Typical
+from zlgate.model.notes import Doubt, Note
 from zlgate.model.ragged import Floats
 from zlgate.model.run import Run
 
@@ -35,32 +37,33 @@ class Suspect:
     """A head round whose signed score is under this is back at the baseline's level."""
 
     result: Literal["open", "proven", "cleared", "undecided", "cut short", "broken"] = "open"
-    reason: str = ""
-    """Why it was cut short or is broken."""
+    reason: Note | None = None
+    """Why it was cut short, unless time ran out."""
     broken: Case | None = None
-    view: int = 0
-    base: list[Floats] = field(default_factory=list)
-    head: list[Floats] = field(default_factory=list)
-    """For each round, the four figures that `scores.views` takes."""
+    view: View = View.MEDIANS
+    base: list[Figures] = field(default_factory=list)
+    head: list[Figures] = field(default_factory=list)
+    """One entry a round."""
 
 
-def confirm(suspects: list[Suspect], remeasure: Remeasure) -> None:
+def confirm(suspects: list[Suspect], remeasure: Remeasure) -> list[Suspect]:
     """Fills in each suspect's rounds and result, with at most `MOST_PAIRS` calls."""
     for _ in range(MOST_PAIRS):
         pending = [suspect for suspect in suspects if suspect.result == "open"]
         if not pending:
-            return
+            break
         pair = remeasure(list(dict.fromkeys(suspect.case.id for suspect in pending)))
         if pair is None:
             for suspect in pending:
                 suspect.result = "cut short"
-            return
+            break
         if not (isinstance(pair, tuple | list) and [type(run) for run in pair] == [Run, Run]):
             raise ZlgateError("remeasure must return (base_run, head_run), or None to stop")
         for suspect in pending:
             _add_pair(suspect, *pair)
         if measured := [suspect for suspect in pending if suspect.result == "open"]:
             _decide(measured)
+    return suspects
 
 
 def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
@@ -78,32 +81,33 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
         suspect.broken = ours.ended(ours.state, message.strip())
     elif base_row is None or theirs is None:
         suspect.result = "cut short"
-        suspect.reason = "the base commit lacks the case"
+        suspect.reason = Doubt.BASE_LACKS_IT()
     elif theirs.state != "ok" or ours.state != "ok":
         side, case = ("base", theirs) if theirs.state != "ok" else ("head", ours)
         suspect.result = "cut short"
-        suspect.reason = f"on the {side}: {case.headline}"
+        suspect.reason = Doubt.DID_NOT_RUN(side=side, text=case.headline)
     elif theirs.method != ours.method:
         suspect.result = "cut short"
-        suspect.reason = "the two commits use different timers"
+        suspect.reason = Doubt.OTHER_TIMER()
     else:
-        suspect.base.append(base.figures[:, base_row])
-        suspect.head.append(head.figures[:, head_row])
+        suspect.base.append(base.figures.at(base_row))
+        suspect.head.append(head.figures.at(head_row))
 
 
-def signed_views(suspects: list[Suspect]) -> tuple[Floats, Floats]:
-    """Base and head scores as (view, round, suspect), larger where the claim holds."""
-    figures = np.array([suspect.base + suspect.head for suspect in suspects]).T
+def signed_views(suspects: list[Suspect]) -> dict[View, Floats]:
+    """Scores as (round, suspect), the base's rounds first. They are larger if the claim holds."""
+    rounds = (Figures.stack(suspect.base + suspect.head) for suspect in suspects)
+    kernel, reference = Figures.stack(rounds).map(np.transpose)
     of_reference = np.array([suspect.claim == "reference faster" for suspect in suspects])
-    figures[:2, :, of_reference] = figures[2:, :, of_reference]
-    figures[2:, :, of_reference] = np.nan
-    scores = views(figures) * [suspect.sign for suspect in suspects]
-    base, head = np.split(scores, 2, axis=1)
-    return base, head
+    subject = Typical(*np.where(of_reference, reference, kernel))
+    against = Typical(*np.where(of_reference, np.nan, reference))
+    signs = [suspect.sign for suspect in suspects]
+    return {view: scores * signs for view, scores in views(Figures(subject, against)).items()}
 
 
 def _decide(suspects: list[Suspect]) -> None:
-    base, head = signed_views(suspects)
+    scores = signed_views(suspects)
+    base, head = np.split(np.array(list(scores.values())), 2, axis=1)  # (view, round, suspect)
     pairs = base.shape[1]
     columns = np.arange(len(suspects))
     tolerance = np.array([suspect.tolerance for suspect in suspects])
@@ -119,8 +123,10 @@ def _decide(suspects: list[Suspect]) -> None:
     budget = budget / (1 + has_other)
 
     margin = margin_of(tolerance)
-    plain_shift = ranks.shift(head[0], base[0])
-    own_shift = np.maximum(plain_shift, ranks.shift(head[:2][-1], base[:2][-1]))
+    medians = scores[View.MEDIANS]
+    fastest = scores.get(View.FASTEST, medians)
+    plain_shift = ranks.shift(medians[pairs:], medians[:pairs])
+    own_shift = np.maximum(plain_shift, ranks.shift(fastest[pairs:], fastest[:pairs]))
     proven_in = np.full(len(suspects), -1)
     p_value = np.ones(len(suspects))
     for view in (steadiest, np.zeros_like(steadiest)):
@@ -134,12 +140,12 @@ def _decide(suspects: list[Suspect]) -> None:
         p_value = np.minimum(p_value, ranks.p_value(ours - np.maximum(margin, 0.01), theirs))
 
     # Clearing early can only lose detections, never add a false alarm.
-    back = head[0].min(axis=0) < [suspect.clear_below for suspect in suspects]
+    back = medians[pairs:].min(axis=0) < [suspect.clear_below for suspect in suspects]
     hopeless = (p_value > _futility_bound(pairs)) | (back & (plain_shift < tolerance))
     for column, suspect in enumerate(suspects):
         if proven_in[column] >= 0:
             suspect.result = "proven"
-            suspect.view = int(proven_in[column])
+            suspect.view = list(scores)[proven_in[column]]
         elif hopeless[column] or pairs == MOST_PAIRS:
             doubtful = pairs >= 8 and plain_shift[column] >= suspect.tolerance
             suspect.result = "undecided" if doubtful else "cleared"

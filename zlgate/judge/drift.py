@@ -20,7 +20,9 @@ def find_drift(head: Run, baseline: Sequence[Run], first: FirstPass) -> dict[str
     if len(baseline) < _FEWEST_RUNS:
         return {}
     rows = head.rows([case.id for case in first.cases])
-    figures = np.array([run.figures[0, run.rows_like(head)[rows]] for run in [*baseline, head]])
+    figures = np.array(
+        [run.figures.kernel.median[run.rows_like(head)[rows]] for run in [*baseline, head]]
+    )
     scores = noise.settle(np.where(figures > 0, score(figures), np.nan)) * first.sign
     rise = gradual_rise(scores, first.tolerance)
     return {

@@ -9,9 +9,10 @@ from zlgate.judge import noise
 from zlgate.judge.binaries import identical
 from zlgate.judge.confirm import Claim, Suspect
 from zlgate.judge.policy import CasePolicy
-from zlgate.judge.scores import higher_is_better, score, tolerance_percent, views
+from zlgate.judge.scores import View, higher_is_better, score, tolerance_percent, views
 from zlgate.judge.screen import Screen
 from zlgate.model.case import SECONDS, Case
+from zlgate.model.figures import Figures
 from zlgate.model.ragged import Flags, Floats, column_quantiles
 from zlgate.model.run import Run
 
@@ -36,9 +37,10 @@ class FirstPass:
         self._last = baseline[-1]
         head_rows = head.rows([case.id for case in cases])
         rows = [run.rows_like(head)[head_rows] for run in baseline]
-        self.head = head.figures[:, head_rows]
-        figures = np.stack([run.figures[:, at] for run, at in zip(baseline, rows, strict=True)], 1)
-        self._history = np.stack([noise.settle(matrix) for matrix in figures])
+        self.head = head.figures.at(head_rows)
+        past = [run.figures.at(at) for run, at in zip(baseline, rows, strict=True)]
+        figures = Figures.stack([*past, self.head])
+        self._history = figures.map(lambda matrix: noise.settle(matrix[:-1]))
 
         pairs = list(zip(cases, limits, strict=True))
         self.sign = np.array([-1.0 if higher_is_better(*pair) else 1.0 for pair in pairs])
@@ -52,30 +54,38 @@ class FirstPass:
         own = noise.own_error(baseline[-1].kernel, rows[-1], head.kernel, head_rows)
         own = np.fmax(own, np.hypot(_stated(baseline[-1])[rows[-1]], _stated(head)[head_rows]))
         of_reference = noise.own_error(baseline[-1].reference, rows[-1], head.reference, head_rows)
-        scores = views(np.concatenate([figures, self.head[:, None]], axis=1)) * self.sign
         self._views = [
-            Screen(noise.settle(view[:-1]), view[-1], own * (number == 0), *shared)
-            for number, view in enumerate(scores)
+            Screen(
+                noise.settle(scores[:-1] * self.sign),
+                scores[-1] * self.sign,
+                own if view is View.MEDIANS else np.zeros_like(own),
+                *shared,
+            )
+            for view, scores in views(figures).items()
         ]
         self.worse = self._views[0]
         self.better = self.worse.mirrored()
-        before, now = (score(each[2]) * self.sign for each in (self._history, self.head))
+        before = score(self._history.reference.median) * self.sign
+        now = score(self.head.reference.median) * self.sign
         self.reference = Screen(before, now, of_reference, *shared)
         self.reference_faster = self.reference.mirrored()
 
     @cached_property
     def base(self) -> Floats:
-        """The base's figure for each case, and below it the reference's."""
-        levels = []
-        for screen, history in ((self.worse, self._history[0]), (self.reference, self._history[2])):
-            recent = np.where(np.isnan(screen.recent), np.nan, history)[-Screen.RECENT_RUNS :]
-            centre = column_quantiles(recent, 0.5)[0]
-            levels.append(np.where(screen.from_last_run, history[-1], centre))
-        return np.array(levels)
+        """The base's figure for each case."""
+        return _level(self.worse, self._history.kernel.median)
+
+    @cached_property
+    def base_reference(self) -> Floats:
+        return _level(self.reference, self._history.reference.median)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {case.id: column for column, case in enumerate(self.cases)}
 
     def trend(self, column: int) -> list[float]:
         """A case's figure in the last few baseline runs."""
-        figures = self._history[0, -_TREND_RUNS:, column]
+        figures = self._history.kernel.median[-_TREND_RUNS:, column]
         return figures[~np.isnan(figures)].tolist()
 
     def suspects(self, budget: float) -> list[Suspect]:
@@ -146,6 +156,11 @@ class FirstPass:
         ]
 
 
+def _level(screen: Screen, history: Floats) -> Floats:
+    recent = np.where(np.isnan(screen.recent), np.nan, history)[-Screen.RECENT_RUNS :]
+    return np.where(screen.from_last_run, history[-1], column_quantiles(recent, 0.5)[0])
+
+
 def _stated(run: Run) -> Floats:
     """The standard error that a file's own summary of its samples implies, if it has one."""
     stated = np.nan_to_num(run.table["noise"].to_numpy())
@@ -154,7 +169,7 @@ def _stated(run: Run) -> Floats:
 
 
 def _likeliest(candidates: Flags, odds: Floats, most: int, beyond_noise: Flags) -> list[int]:
-    """The `most` likeliest candidates, and beyond_noise ones beyond them while there is room."""
+    """The `most` likeliest candidates, and further ones beyond their noise while there is room."""
     rows = np.flatnonzero(candidates)
     rows = rows[np.argsort(-odds[rows], kind="stable")]
     beyond = rows[most:][beyond_noise[rows[most:]]][: max(0, _MOST_BEYOND_NOISE - most)]

@@ -9,8 +9,10 @@ import numpy as np
 from zlgate.judge import ranks
 from zlgate.judge.confirm import Suspect, signed_views
 from zlgate.judge.first_pass import FirstPass
-from zlgate.judge.scores import VIEWS
+from zlgate.judge.scores import View
 from zlgate.model.case import Case
+from zlgate.model.figures import Figures
+from zlgate.model.notes import Doubt, Note
 
 _FEWEST_FOR_RANKS = 4
 
@@ -33,9 +35,9 @@ class Movement:
     reference: Literal["faster", "slower"] | None
     confirmed: bool = False
     pairs: int = 0
-    view: str | None = None
-    """What `shift` was taken from, if not the medians."""
-    doubt: str | None = None
+    view: View = View.MEDIANS
+    """What `shift` was taken from."""
+    doubt: Note | None = None
     """Why confirmation, though tried, did not settle the case."""
     unresolved: bool = False
     """It would fail unconfirmed, and confirmation stopped before it could tell."""
@@ -47,7 +49,7 @@ def movements(first: FirstPass, suspects: list[Suspect]) -> dict[str, Movement]:
     result = _unconfirmed(first)
     if not any(suspect.head or suspect.broken for suspect in suspects):
         for suspect in suspects:
-            result[suspect.case.id].doubt = suspect.reason or None
+            result[suspect.case.id].doubt = suspect.reason
         return result
     examined = {suspect.case.id for suspect in suspects}
     for case, limits in zip(first.cases, first.limits, strict=True):
@@ -55,7 +57,7 @@ def movements(first: FirstPass, suspects: list[Suspect]) -> dict[str, Movement]:
         waived = limits.accepted is not None or limits.action == "ignore"
         if case.id not in examined and movement.change != "unchanged" and not waived:
             movement.change = "unsure"
-            movement.doubt = "likelier suspects were measured instead"
+            movement.doubt = Doubt.NO_PLACE()
     for suspect in suspects:
         _apply(suspect, result[suspect.case.id])
     _spread_doubt(first, result, examined)
@@ -79,7 +81,8 @@ def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
     reference = np.where(first.reference.beyond_noise, "slower", np.full(len(shift), None))
     reference[first.reference_faster.beyond_noise] = "faster"
     columns = (
-        *(change, first.base[0], first.head[0], first.base[1], first.head[2]),
+        *(change, first.base, first.head.kernel.median),
+        *(first.base_reference, first.head.reference.median),
         *(shift, shift - half, shift + half, first.tolerance, worse.unconfirmed_limit),
         *(first.sign < 0, reference),
     )
@@ -113,34 +116,38 @@ def _apply(suspect: Suspect, movement: Movement) -> None:
     else:
         movement.change = "unsure"
         ran_out = suspect.result == "cut short"
-        movement.doubt = "confirmation stopped early" if ran_out else "too noisy to tell"
+        movement.doubt = Doubt.STOPPED() if ran_out else Doubt.NOISY()
         movement.unresolved = ran_out and beyond_noise
 
 
 def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     """Replaces the first pass's figures, which were chosen for being extreme, with fresh ones."""
-    base = np.median(suspect.base, axis=0)
-    head = np.median(suspect.head, axis=0)
-    movement.base = float(base[0])
-    movement.head = float(head[0])
+    base = Figures.stack(suspect.base).map(np.median)
+    head = Figures.stack(suspect.head).map(np.median)
+    movement.base = float(base.kernel.median)
+    movement.head = float(head.kernel.median)
     movement.pairs = pairs = len(suspect.head)
-    if base[2] > 0 and head[2] > 0:  # a harness may have measured the suspects alone
-        movement.base_reference = float(base[2])
-        movement.head_reference = float(head[2])
-        slowed = math.log(head[2] / base[2]) * (-1 if movement.higher_is_better else 1)
+    if (
+        base.reference.median > 0 and head.reference.median > 0
+    ):  # a harness may have measured the suspects alone
+        movement.base_reference = float(base.reference.median)
+        movement.head_reference = float(head.reference.median)
+        slowed = math.log(head.reference.median / base.reference.median) * (
+            -1 if movement.higher_is_better else 1
+        )
         if movement.reference == "slower" and slowed <= movement.tolerance:
             movement.reference = None
     of_kernel = suspect.claim != "reference faster"
-    view = suspect.view if of_kernel else 0
+    view = suspect.view if of_kernel else View.MEDIANS
     plain = Suspect(suspect.case, "worse", 1, 0, 0, 0, base=suspect.base, head=suspect.head)
-    theirs, ours = (side[view] for side in signed_views([plain]))
+    theirs, ours = np.split(signed_views([plain])[view], 2)
     half = (movement.high - movement.low) / 2 * math.sqrt(2 / pairs)
     movement.shift = float(ranks.shift(ours, theirs)[0])
     movement.low = movement.shift - half
     movement.high = movement.shift + half
     if pairs >= _FEWEST_FOR_RANKS:
         movement.low, movement.high = (float(end[0]) for end in ranks.interval(ours, theirs))
-    movement.view = VIEWS[view] if view else None
+    movement.view = view
 
 
 def _spread_doubt(first: FirstPass, result: dict[str, Movement], examined: set[str]) -> None:
@@ -151,4 +158,4 @@ def _spread_doubt(first: FirstPass, result: dict[str, Movement], examined: set[s
         overlooked = case.id not in examined and movement.change == "unchanged"
         if overlooked and case.op in regressed and shift > movement.tolerance:
             movement.change = "unsure"
-            movement.doubt = "likelier suspects were measured instead"
+            movement.doubt = Doubt.NO_PLACE()

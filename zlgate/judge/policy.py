@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from zlgate.model.case import Case
 from zlgate.model.errors import ZlgateError
+from zlgate.model.notes import Caveat, Note
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 Glob = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
@@ -127,7 +128,7 @@ def _compiled(glob: str) -> re.Pattern[str]:
 _TRAILER = re.compile(r"^perf-accept[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
-def read_trailers(messages: str) -> tuple[dict[str, str], list[str]]:
+def read_trailers(messages: str) -> tuple[dict[str, str], list[Note]]:
     """The globs and reasons of `Perf-Accept` trailers, and a warning for each malformed one."""
     accepted = {}
     warnings = []
@@ -136,9 +137,7 @@ def read_trailers(messages: str) -> tuple[dict[str, str], list[str]]:
         if glob and reason.strip() not in ("", "<reason>"):
             accepted[glob.strip()] = reason.strip()
         else:
-            warnings.append(
-                f"Ignored the trailer `Perf-Accept: {text}`: write `Perf-Accept: GLOB: reason`."
-            )
+            warnings.append(Caveat.BAD_TRAILER(text=text))
     return accepted, warnings
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
+from zlgate.judge.scores import View
 from zlgate.model.case import BYTES, SECONDS, Case
 from zlgate.model.metrics import Metrics
 from zlgate.model.predicate import LazyPredicate, Predicate
@@ -91,8 +92,8 @@ def _describe(movement: Movement, unit: str) -> str:
         notes.append(f"{count(movement.pairs, 'pair')} of rounds")
     elif movement.change != "unchanged":
         notes.append("unconfirmed")
-    if movement.view:
-        notes.append(movement.view)
+    if movement.view is not View.MEDIANS:
+        notes.append(movement.view.value)
     return f"{detail} ({'; '.join(notes)})" if notes else detail
 
 

@@ -1,12 +1,14 @@
 """Figures on the scale that judging works in: logarithms, signed so that larger is worse."""
 
 import re
+from enum import Enum
 
 import numpy as np
 
 from zlgate.judge.policy import Limits
 from zlgate.model.case import BYTES, NO_UNIT, RATES, SECONDS, Case
 from zlgate.model.errors import ZlgateError
+from zlgate.model.figures import Figures
 from zlgate.model.ragged import Floats
 
 # A `track_` value may be zero or negative. This is the logarithm, plus a constant, for every
@@ -20,15 +22,16 @@ _RATE = re.compile(
     re.IGNORECASE,
 )
 
-VIEWS = (
-    "medians",
-    "fastest samples",
-    "medians, less half the reference's change",
-    "fastest samples, less half the reference's change",
-    "medians, relative to the reference",
-    "fastest samples, relative to the reference",
-)
-"""Ways to score a round. The later ones shed noise that a busy machine adds."""
+
+class View(Enum):
+    """Ways to score a round. The later ones shed noise that a busy machine adds."""
+
+    MEDIANS = "medians"
+    FASTEST = "fastest samples"
+    MEDIANS_HALF_RELATIVE = "medians, less half the reference's change"
+    FASTEST_HALF_RELATIVE = "fastest samples, less half the reference's change"
+    MEDIANS_RELATIVE = "medians, relative to the reference"
+    FASTEST_RELATIVE = "fastest samples, relative to the reference"
 
 
 def score(values: Floats) -> Floats:
@@ -36,16 +39,18 @@ def score(values: Floats) -> Floats:
     return scores
 
 
-def views(figures: Floats) -> Floats:
-    """Stacks one score for each of `VIEWS`, NaN where the reference is unknown.
-
-    `figures` stacks the kernel's medians and fastest samples, then the reference's.
-    """
-    kernel = score(figures[:2])
-    reference = score(figures[2:])
-    if np.isnan(reference).all():
-        return kernel[:1] if np.array_equal(kernel[0], kernel[1], equal_nan=True) else kernel
-    return np.concatenate([kernel, kernel - reference / 2, kernel - reference])
+def views(figures: Figures) -> dict[View, Floats]:
+    """The scores in each view that the figures allow, medians first."""
+    kernel, reference = figures.map(score)
+    found = {View.MEDIANS: kernel.median, View.FASTEST: kernel.fastest}
+    if not np.isnan(reference).all():
+        found[View.MEDIANS_HALF_RELATIVE] = kernel.median - reference.median / 2
+        found[View.FASTEST_HALF_RELATIVE] = kernel.fastest - reference.fastest / 2
+        found[View.MEDIANS_RELATIVE] = kernel.median - reference.median
+        found[View.FASTEST_RELATIVE] = kernel.fastest - reference.fastest
+    elif np.array_equal(kernel.median, kernel.fastest, equal_nan=True):
+        del found[View.FASTEST]
+    return found
 
 
 def higher_is_better(case: Case, limits: Limits) -> bool:

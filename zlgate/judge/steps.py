@@ -7,11 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from zlgate.judge import levels
-from zlgate.judge.causes import Changed, environment_changes, format_changes
+from zlgate.judge.causes import Changed, environment_changes
 from zlgate.judge.noise import LASTING_RUNS
 from zlgate.judge.policy import Policy, for_cases
 from zlgate.judge.scores import higher_is_better, score, tolerance_percent
 from zlgate.model.case import NO_UNIT
+from zlgate.model.notes import format_changes
 from zlgate.model.ragged import Floats, Ints
 from zlgate.model.timeline import Step, Timeline, Trend
 

@@ -1,4 +1,7 @@
-"""An asv environment that borrows the installed packages, torch above all, and holds a checkout."""
+"""An asv environment that borrows the installed packages, torch above all, and holds a checkout.
+
+Every private name of asv's that zlgate uses is in this module.
+"""
 
 import os
 import shutil
@@ -9,13 +12,20 @@ import venv
 from pathlib import Path
 from typing import Any
 
-from asv.environment import Environment
+from asv.environment import Environment, _parse_matrix_entries, iter_matrix
 
 import zlgate
 from zlgate.measure.process import Installation
 
+ENVIRONMENT_TYPE = "zlgate"
 _PYTHON = "{}.{}".format(*sys.version_info)
 _INSTALL_WHEEL = "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"
+
+
+def first_environment(conf: Any) -> tuple[Any, ...]:
+    """The first entry of asv's matrix: its Python, requirements and tagged variables."""
+    entries: dict[Any, Any] = next(iter(iter_matrix(ENVIRONMENT_TYPE, conf.pythons, conf)), {})
+    return tuple(_parse_matrix_entries(entries))
 
 
 class BorrowingEnvironment(Environment):  # type: ignore[misc]
@@ -100,6 +110,13 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         self._set_build_dirs(build_dir, self._cache.create_cache_dir(commit_hash))
         self._build_project(repo, commit_hash, build_dir)
         self._install_project(repo, commit_hash, build_dir)
+
+    def set_conf_folder(self, folder: Path) -> None:
+        self._global_env_vars["ASV_CONF_DIR"] = str(folder)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self._path).absolute()
 
     @property
     def checkout(self) -> Path:

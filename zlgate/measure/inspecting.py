@@ -6,7 +6,7 @@ from dataclasses import replace
 from zlgate.measure.machine import Machine
 from zlgate.measure.process import INSPECT_TARGET, LOADING_SECONDS
 from zlgate.measure.project import Project
-from zlgate.measure.rounds import Bench
+from zlgate.measure.rounds import SuiteSide
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin, Runner
 from zlgate.model.progress import Say
@@ -23,15 +23,13 @@ def inspect(
     runner = Runner(target, backend="cuda" if target.startswith("sm_") else "rocm")
     variables = {INSPECT_TARGET: target, "TRITON_INTERPRET": "0"}
     say(f"Compiling {commit[:8] if commit else 'the working tree'} for {target}")
-    with Bench.of(project, commit, Machine(runner, {}, 0), say, variables) as bench:
+    with SuiteSide.of(project, commit, Machine(runner, {}, 0), say, variables) as side:
         cases = [
             replace(each, benchmark=each.benchmark | {"timeout": LOADING_SECONDS})
-            for each in bench.suite.select(selection)
+            for each in side.suite.select(selection)
             if each.benchmark.get("is_kernel") or each.case.failed
         ]
-        found = [
-            each for each in bench.round(cases) if each.case.state != "ok" or each.case.details
-        ]
+        found = [each for each in side.round(cases) if each.case.state != "ok" or each.case.details]
     repository = project.repository
     edits = None if commit else repository.edits()
     origin = Origin(runner=runner).at(commit or repository.commit("HEAD"), edits)

@@ -8,7 +8,7 @@ from typing import Any
 from zlgate.measure.gpu.lock import exclusive
 from zlgate.measure.process import Installation, Worker
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import DEFAULT_RUNNER, Runner
+from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin, Runner
 from zlgate.model.progress import Say, if_slow
 
 
@@ -20,6 +20,10 @@ class Machine:
     monitored: bool = False
     neighbours: int = 0
     throttled: str | None = None
+
+    def origin(self) -> Origin:
+        """Of a new run of the suite here."""
+        return Origin(runner=self.runner, harness=OWN_HARNESS, conditions=self.conditions)
 
     @property
     def card(self) -> str | None:

@@ -24,11 +24,10 @@ from filelock import FileLock
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import open_history
-from zlgate.measure.environment import BorrowingEnvironment
+from zlgate.measure.environment import ENVIRONMENT_TYPE, BorrowingEnvironment, first_environment
 from zlgate.measure.machine import Machine, probe
-from zlgate.measure.project import ENVIRONMENT_TYPE, Project, first_environment
+from zlgate.measure.project import Project
 from zlgate.measure.recording import Recording
-from zlgate.measure.rounds import origin_of
 from zlgate.measure.session import Outcome, Session
 from zlgate.measure.suite import Planned, Suite
 from zlgate.model.case import Measurement
@@ -72,9 +71,9 @@ class ZlgateEnvironment(BorrowingEnvironment):
         if (getattr(_command_line(), "launch_method", None) or conf.launch_method) == "forkserver":
             raise util.UserError(_NO_FORK)
         super().__init__(conf, tagged_env_vars)
-        self._conf = conf
+        self.conf = conf
         with _for_asv():
-            _claim(Path(self._path).absolute())
+            _claim(self.folder)
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
         step = args[1] if args[1:] and Path(args[0]).name == "benchmark.py" else None
@@ -122,7 +121,7 @@ class _Dispatcher:
     def __init__(self, environment: ZlgateEnvironment):
         root = Path.cwd()
         self._environment = environment
-        self._project = Project(root, environment._conf, Repository.around(root))
+        self._project = Project(root, environment.conf, Repository.around(root))
         self._history = open_history(root)
         self._options = vars(_command_line())
         self._suite = Suite(self._project.suite_folder)
@@ -216,7 +215,7 @@ class _Dispatcher:
     def _origin(self, commit: str) -> Origin:
         repository = self._project.repository
         suite = self._project.suite
-        origin = origin_of(self._machine, commit, self._selection, None)
+        origin = replace(self._machine.origin(), commit=commit, selection=self._selection)
         if not repository.has(commit, suite):
             return origin
         edits = repository.edits(commit, under=suite)

@@ -10,17 +10,16 @@ from typing import Any, Self
 
 from asv import util
 from asv.config import Config
-from asv.environment import _parse_matrix_entries, iter_matrix
 from asv.plugins.git import Git
 
 from zlgate.history.git import Repository
-from zlgate.history.location import ASV_CONF_NAMES, conf_file, scratch_folder
-from zlgate.measure.environment import BorrowingEnvironment
+from zlgate.history.location import ASV_CONF_NAMES, conf_file
+from zlgate.history.state import scratch_folder
+from zlgate.measure.environment import BorrowingEnvironment, first_environment
 from zlgate.measure.process import Installation
 from zlgate.model.errors import ZlgateError, describe_error
 from zlgate.model.units import some
 
-ENVIRONMENT_TYPE = "zlgate"
 PLUGIN = ".zlgate.measure.plugin"
 
 
@@ -30,12 +29,6 @@ def load_conf(path: Path) -> Any:
     except (util.UserError, ValueError, TypeError) as error:
         reason = str(error).partition("\n")[0]
         raise ZlgateError(f"cannot use {path}: {reason}") from error
-
-
-def first_environment(conf: Any) -> tuple[Any, ...]:
-    """The first entry of asv's matrix: its Python, requirements and tagged variables."""
-    entries: dict[Any, Any] = next(iter(iter_matrix(ENVIRONMENT_TYPE, conf.pythons, conf)), {})
-    return tuple(_parse_matrix_entries(entries))
 
 
 def check_out(repository: Repository, commit: str, folder: Path) -> None:
@@ -83,7 +76,7 @@ class Project:
             conf = copy.copy(self.conf)
             conf.env_dir = folder
             environment = BorrowingEnvironment(conf, first_environment(conf)[2])
-            environment._global_env_vars["ASV_CONF_DIR"] = str(self.root)
+            environment.set_conf_folder(self.root)
             tree = self.repository.root
             try:
                 environment.create()

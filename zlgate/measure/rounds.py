@@ -1,26 +1,23 @@
 """Rounds that zlgate drives itself, where `asv run` does not."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from zlgate.history.journal import Journal
-from zlgate.history.store import History, marked_for_job
 from zlgate.measure.machine import Machine
 from zlgate.measure.project import Installed, Project
 from zlgate.measure.session import Session
 from zlgate.measure.suite import Planned
 from zlgate.model.case import Measurement
 from zlgate.model.errors import ZlgateError
-from zlgate.model.origin import OWN_HARNESS, Origin
+from zlgate.model.origin import Origin
 from zlgate.model.progress import Say, counted, if_slow
-from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 from zlgate.model.units import count
 
 
-class Bench:
+class SuiteSide:
     """One state of the project, ready to be measured round after round."""
 
     def __init__(self, project: Project, installed: Installed, session: Session, stack: ExitStack):
@@ -41,15 +38,15 @@ class Bench:
         machine: Machine,
         say: Say,
         variables: dict[str, str] | None = None,
-    ) -> Iterator["Bench"]:
+    ) -> Iterator["SuiteSide"]:
         with ExitStack() as stack:
             with if_slow(f"Installing {commit[:8] if commit else 'the working tree'}", say):
                 installed = stack.enter_context(project.installed(commit))
             installed.installation.variables.update(variables or {})
             session = stack.enter_context(Session(installed.installation, machine, say))
             with if_slow("Importing the suite", say):
-                bench = cls(project, installed, session, stack)
-            yield bench
+                side = cls(project, installed, session, stack)
+            yield side
 
     def round(self, cases: list[Planned]) -> Iterator[Measurement]:
         caches = [self._cache(planned) for planned in cases]
@@ -66,9 +63,23 @@ class Bench:
         """One round of those of these cases that the suite has."""
         return list(self.round([self._by_id[each] for each in ids if each in self._by_id]))
 
+    def measure(self, selection: Selection, rounds: int | None) -> Iterator[Measurement]:
+        is_working_tree = self._installed.installation.working_tree is None
+        if is_working_tree and not self.suite.select(replace(selection, shard=None)):
+            how = "--bench matches no case of" if self.suite.cases else "there is no benchmark in"
+            raise ZlgateError(f"{how} {self._installed.installation.suite}")
+        return self._all_rounds(self.suite.select(selection), rounds)
+
+    def _all_rounds(self, cases: list[Planned], rounds: int | None) -> Iterator[Measurement]:
+        total = rounds or max((planned.rounds for planned in cases), default=0)
+        for number in range(1, total + 1):
+            due = [planned for planned in cases if number <= (rounds or planned.rounds)]
+            self.session.say(f"Round {number} of {total}: {count(len(due), 'case')}")
+            yield from self.round(due)
+
     @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.session.warnings
+    def origin(self) -> Origin:
+        return replace(self.session.machine.origin(), warnings=self.session.warnings)
 
     def _timeout(self, planned: Planned) -> float:
         return float(planned.benchmark.get("timeout") or self._default_timeout)
@@ -84,60 +95,3 @@ class Bench:
             folder = self._stack.enter_context(tempfile.TemporaryDirectory())
             self._caches[key] = folder, self.session.make_cache(planned, folder, timeout)
         return self._caches[key]
-
-
-def origin_of(machine: Machine, commit: str, selection: Selection, edits: str | None) -> Origin:
-    origin = Origin(
-        runner=machine.runner,
-        harness=OWN_HARNESS,
-        selection=selection,
-        conditions=machine.conditions,
-    )
-    return marked_for_job(origin.at(commit, edits))
-
-
-def record(
-    project: Project,
-    history: History,
-    machine: Machine,
-    commit: str | None,
-    selection: Selection,
-    rounds: int | None,
-    say: Say,
-) -> Run:
-    """Measures a commit, or for None the working tree, into the history."""
-    repository = project.repository
-    edits = None if commit else repository.edits()
-    origin = origin_of(machine, commit or repository.commit("HEAD"), selection, edits)
-    what = f"{origin.commit:.8}{' with uncommitted edits' if edits else ''}"
-    say(f"Measuring {what} on {machine.runner}")
-    with Bench.of(project, commit, machine, say) as bench:
-        cases = bench.suite.select(selection)
-        if commit is None and not bench.suite.select(replace(selection, shard=None)):
-            how = "--bench matches no case of" if bench.suite.cases else "there is no benchmark in"
-            raise ZlgateError(f"{how} {project.suite}")
-        journal = Journal(project.root, history, origin)
-        complete = False
-        as_built = None if commit else repository.edits()
-        try:
-            for measurement in _all_rounds(bench, cases, rounds, say):
-                journal.add(measurement)
-            complete = True
-        finally:
-            warnings = bench.session.warnings
-            if commit is None and repository.edits() != as_built:
-                # Each round imports the files anew, so the rounds are of no one state.
-                warnings += ("The working tree changed while it was being measured.",)
-                origin = replace(origin, kind="dirty", tag=repository.edits() or as_built)
-            run = journal.finish(replace(origin, complete=complete, warnings=warnings))
-    return run
-
-
-def _all_rounds(
-    bench: Bench, cases: list[Planned], rounds: int | None, say: Say
-) -> Iterable[Measurement]:
-    total = rounds or max((planned.rounds for planned in cases), default=0)
-    for number in range(1, total + 1):
-        due = [planned for planned in cases if number <= (rounds or planned.rounds)]
-        say(f"Round {number} of {total}: {count(len(due), 'case')}")
-        yield from bench.round(due)

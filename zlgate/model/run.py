@@ -14,9 +14,10 @@ import pyarrow as pa
 from zlgate.model.case import RATES, SECONDS, Case, Measurement, Method
 from zlgate.model.columns import equal, to_list
 from zlgate.model.compiled import details_of
+from zlgate.model.figures import Figures, Typical
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Origin
-from zlgate.model.ragged import Floats, Ints
+from zlgate.model.ragged import Ints
 from zlgate.model.samples import Samples
 from zlgate.model.selection import Selection
 from zlgate.model.verdict import SCHEMA_VERSION, Status
@@ -103,15 +104,13 @@ class Run:
         return {case_id: row for row, case_id in enumerate(self.column("id"))}
 
     @cached_property
-    def figures(self) -> Floats:
-        """Four rows: the kernel's typical median and fastest sample, then the reference's.
-
-        One column a case, NaN unless it is `ok`, and a last one of NaN for `rows` to land on.
-        """
-        roles = self.kernel, self.reference
-        figures = np.array([row for of in roles for row in (of.typical, of.typical_fastest)])
-        figures[:, ~equal(self.table["state"], "ok")] = np.nan
-        return np.pad(figures, [(0, 0), (0, 1)], constant_values=np.nan)
+    def figures(self) -> Figures:
+        """One entry a case, NaN unless it is `ok`, and a last one of NaN for `rows` to land on."""
+        is_ok = equal(self.table["state"], "ok")
+        roles = (
+            Typical(role.typical, role.typical_fastest) for role in (self.kernel, self.reference)
+        )
+        return Figures(*roles).map(lambda row: np.append(np.where(is_ok, row, np.nan), np.nan))
 
     @cached_property
     def methods(self) -> list[Method]:

@@ -141,7 +141,7 @@ class _Suite:
                 self.cases.append(run.cases[row])
                 self.ages.append(age)
         columns = [self._columns[case_id] for case_id in run.index]
-        for row in np.flatnonzero(~np.isnan(run.figures[0])).tolist():
+        for row in np.flatnonzero(~np.isnan(run.figures.kernel.median)).tolist():
             if (column := columns[row]) not in self._measured:  # a failure may not know its unit
                 self._measured.add(column)
                 self.cases[column] = replace(self.cases[column], unit=run.methods[row][0])
@@ -152,6 +152,7 @@ class _Suite:
             for column, method in zip(columns, run.methods, strict=True)
         ]
         work = run.table["bytes"].to_numpy() / run.table["peak_bytes_per_second"].to_numpy()
-        figures = np.array([run.figures[0, :-1], run.figures[2, :-1], work, codes])
+        kernel, reference = run.figures
+        figures = np.array([kernel.median[:-1], reference.median[:-1], work, codes])
         figures[:, np.isnan(figures[0] + figures[3])] = np.nan
         return np.array(columns, dtype=np.int64), figures

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from zlgate.model.metrics import Metrics
+from zlgate.model.notes import Gap, Note
 from zlgate.model.predicate import Predicate
 
 SCHEMA_VERSION = 1
@@ -20,23 +21,25 @@ Outcome = Literal["pass", "fail", "inconclusive"]
 Change = Literal["regressed", "improved", "unchanged", "unsure", "new", "missing", "broken"]
 
 
-@dataclass
+@dataclass(frozen=True)
 class CaseVerdict:
     id: str
     op: str
     params: dict[str, str]
     status: Status
     change: Change
-    cause: str | None = None
+    causes: tuple[Note, ...] = ()
     base: Metrics | None = None
     head: Metrics | None = None
-    predicates: list[Predicate] = field(default_factory=list)
+    predicates: tuple[Predicate, ...] = ()
     ratio: float | None = None
     """The head's figure over the base's: above 1, a time grew."""
     interval: tuple[float, float] | None = None
     """A 95% interval for `ratio`."""
     confirmed: bool = False
     """Whether fresh rounds of both commits settled `change`."""
+    unsettled: bool = False
+    """Whether confirmation was tried, and did not settle it."""
     pairs: int = 0
     waiver: str | None = None
     """Why a FAILED case does not fail the gate."""
@@ -50,7 +53,7 @@ class CaseVerdict:
     runner: str = ""
     timer: str | None = None
     source: str | None = None
-    trend: list[float] | None = None
+    trend: tuple[float, ...] | None = None
     """If the case failed, its figure in the last few baseline runs, and then on the head."""
     drift: float | None = None
     """If the case has crept over the baseline's runs: its figure now, over that at their start."""
@@ -59,8 +62,13 @@ class CaseVerdict:
     def blocks(self) -> bool:
         return self.status == "FAILED" and self.waiver is None
 
+    @property
+    def cause(self) -> str | None:
+        return "; ".join(filter(None, map(str, self.causes))) if self.causes else None
+
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {
+        data = vars(self) | {
+            "cause": self.cause,
             "params": dict(self.params),
             "base": self.base and dict(vars(self.base)),
             "head": self.head and dict(vars(self.head)),
@@ -70,9 +78,11 @@ class CaseVerdict:
             "configs": self.configs and list(self.configs),
             "tilings": self.tilings and list(self.tilings),
         }
+        del data["causes"]
+        return data
 
 
-@dataclass
+@dataclass(frozen=True)
 class Comparison:
     """What was compared on one runner."""
 
@@ -99,24 +109,49 @@ class Comparison:
     shard: tuple[int, int] | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Verdict:
     """What `zlgate.compare` returns. `outcome`, `warnings` and `to_dict` are public."""
 
     outcome: Outcome
-    cases: list[CaseVerdict] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
-    """The evidence that is lacking, and how to get it."""
-    comparisons: list[Comparison] = field(default_factory=list)
+    cases: tuple[CaseVerdict, ...] = ()
+    notes: tuple[Note, ...] = ()
+    """Gaps and warnings."""
+    comparisons: tuple[Comparison, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        cases: Iterable[CaseVerdict],
+        notes: Iterable[Note],
+        comparisons: Iterable[Comparison],
+        at_best: Outcome = "pass",
+    ) -> Self:
+        """A case that blocks fails the verdict, and a gap keeps it from passing."""
+        cases = tuple(cases)
+        notes = tuple(dict.fromkeys(notes))
+        outcome = at_best
+        if any(case.blocks for case in cases):
+            outcome = "fail"
+        elif outcome == "pass" and any(isinstance(note.kind, Gap) for note in notes):
+            outcome = "inconclusive"
+        return cls(outcome, cases, notes, tuple(comparisons))
+
+    @property
+    def gaps(self) -> list[str]:
+        return [str(note) for note in self.notes if isinstance(note.kind, Gap)]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [str(note) for note in self.notes if not isinstance(note.kind, Gap)]
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict as `zlgate compare --format json` prints it."""
         return {
             "schema_version": SCHEMA_VERSION,
             "outcome": self.outcome,
-            "warnings": list(self.warnings),
-            "gaps": list(self.gaps),
+            "warnings": self.warnings,
+            "gaps": self.gaps,
             "comparisons": [asdict(comparison) for comparison in self.comparisons],
             "cases": [case.to_dict() for case in self.cases],
         }

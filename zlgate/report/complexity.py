@@ -34,7 +34,7 @@ class Fit(NamedTuple):
 def fits(run: Run, param: str) -> Iterator[tuple[str, Fit]]:
     """For each op and setting of its other parameters: the id of its last case, and its fit."""
     families = defaultdict(list)
-    for case, seconds in zip(run.cases, run.figures[0].tolist(), strict=False):
+    for case, seconds in zip(run.cases, run.figures.kernel.median.tolist(), strict=False):
         if param in case.params and case.unit == SECONDS and seconds > 0:
             others = {name: value for name, value in case.params.items() if name != param}
             families[case_id(case.op, others)].append(

@@ -31,7 +31,7 @@ def rows(run: Run, complexity: str | None) -> Iterator[Row]:
             yield common | _ending(case) | _label(case, name, None)
             continue
         times = run.kernel.medians.row(index).tolist()
-        reference = float(run.figures[2, index])
+        reference = float(run.figures.reference.median[index])
         common |= {"repetitions": len(times)} | _label(
             case, name, reference if reference > 0 else None
         )

@@ -102,7 +102,7 @@ def _why(case: CaseVerdict) -> Iterable[str]:
         case.head
         and case.head.value is not None
         and case.change in ("regressed", "improved")
-        and "not confirmed" not in (case.cause or "")
+        and not case.unsettled
     ):
         yield "unconfirmed"
     if case.waiver:

@@ -39,7 +39,7 @@ class Ranking:
 def rankings(run: Run) -> list[Ranking]:
     entries: dict[tuple[str, str | None], list[Solution]] = defaultdict(list)
     sizes = {}
-    for case, figure in zip(run.cases, run.figures[0].tolist(), strict=False):
+    for case, figure in zip(run.cases, run.figures.kernel.median.tolist(), strict=False):
         for key, size, solution in _entries(case, figure):
             entries[key].append(solution)
             sizes[key] = size

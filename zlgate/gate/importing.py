@@ -1,4 +1,4 @@
-"""Filing result files under a commit and a runner."""
+"""Storing result files under a commit and a runner."""
 
 import hashlib
 import re
@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from zlgate._files import read
-from zlgate.cli.output import say
-from zlgate.cli.workspace import Workspace
+from zlgate.gate.workspace import Workspace
 from zlgate.history.baseline import latest_runs
 from zlgate.history.store import partition_of
 from zlgate.model.case import NO_UNIT
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import DEFAULT_RUNNER, Origin
-from zlgate.model.progress import counted, if_slow
+from zlgate.model.progress import Say, counted, if_slow
 from zlgate.model.run import Run
 from zlgate.model.units import count, some
 
 
-def read_with_progress(file: Path, hints: dict[str, Any]) -> Run:
+def read_with_progress(file: Path, hints: dict[str, Any], say: Say) -> Run:
     with if_slow(f"Reading {file}", say):
         return read(file, **hints)
 
@@ -28,7 +27,8 @@ def read_with_progress(file: Path, hints: dict[str, Any]) -> Run:
 def as_one_run(
     workspace: Workspace, files: Sequence[Path], commit: str | None, hints: dict[str, Any]
 ) -> None:
-    runs = [read_with_progress(file, hints) for file in files]
+    say = workspace.say
+    runs = [read_with_progress(file, hints, say) for file in files]
     for file, run in zip(files, runs, strict=True):
         if not run.table.num_rows:
             raise ZlgateError(f"{file} has no cases, so nothing was imported")
@@ -65,10 +65,11 @@ def as_one_run(
             "Import a commit's files in one call."
         )
         origin = replace(origin, warnings=(*origin.warnings, warning))
-    workspace.store(joined, origin)
+    workspace.store(joined.with_origin(**vars(origin)))
     failed = sum(state in ("error", "wrong") for state in joined.column("state"))
+    failures = f" ({failed:,} FAILED)" if failed else ""
     say(
-        f"Imported {count(joined.table.num_rows, 'case')}{f' ({failed:,} FAILED)' * bool(failed)} "
+        f"Imported {count(joined.table.num_rows, 'case')}{failures} "
         f"as a run of {origin.commit:.8} on the runner `{origin.runner}`"
     )
     for warning in origin.warnings:
@@ -83,7 +84,7 @@ def _hidden_by(run: Run, origin: Origin, workspace: Workspace) -> list[str]:
         earlier = latest_runs(
             workspace.history, partition_of(origin.runner), str(origin.commit), None
         )
-    except ZlgateError:  # a damaged run is just what a new import mends
+    except ZlgateError:  # a damaged run is just what a new import replaces
         return []
     ids = dict.fromkeys(case_id for each in earlier for case_id in each.index)
     return [each for each in ids if each not in run.index]
@@ -105,6 +106,7 @@ def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:
 
 def as_history(workspace: Workspace, folder: Path) -> None:
     """All files are read before any is stored. Importing the same ones again changes nothing."""
+    say = workspace.say
     files = sorted(
         f for f in folder.rglob("*.json") if f.name not in ("benchmarks.json", "machine.json")
     )
@@ -129,7 +131,7 @@ def as_history(workspace: Workspace, folder: Path) -> None:
         origins.append(replace(origin, id=digest, commit=commit, runner=runner))
     stored = counted(runs, len(runs), "Stored {} of {} runs", say)
     for run, origin in zip(stored, origins, strict=True):
-        workspace.store(run, origin)
+        workspace.store(run.with_origin(**vars(origin)))
     names = sorted({str(origin.runner) for origin in origins})
     commits = len({origin.commit for origin in origins})
     say(f"Imported {count(len(runs), 'run')} of {count(commits, 'commit')} on {some(names, 8)}")

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Sequence
 from importlib import metadata
+from importlib.resources import files
 from pathlib import Path
 from urllib.parse import unquote
 
-from zlgate.cli.scaffold import starter
 from zlgate.history.git import Repository
 from zlgate.model.errors import ZlgateError
 
@@ -51,12 +51,13 @@ def workflows(
         "TOTAL": str(shards),
         "EXPECT": json.dumps(",".join([*runners, *targets])),
         "FOLDER": "" if folder == "." else f"\n          working-directory: {json.dumps(folder)}",
-        "CHECKOUT": _CHECKOUT * local,
+        "CHECKOUT": _CHECKOUT if local else "",
         "NEEDS": "[gate, inspect]" if inspect else "[gate]",
     }
 
     def filled(name: str) -> str:
-        return re.sub(r"__([A-Z]+)__", lambda match: values[match[1]], starter(name))
+        template = (files("zlgate.github") / "templates" / name).read_text(encoding="utf-8")
+        return re.sub(r"__([A-Z]+)__", lambda match: values[match[1]], template)
 
     values["INSPECT"] = f"{filled('inspect-job.yml')}\n" if inspect else ""
     labels = {".github/actionlint.yaml": f"self-hosted-runner:\n  labels: {values['RUNNERS']}\n"}

@@ -5,28 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from zlgate.judge.policy import Policy
+from zlgate.measure.harness_settings import Harness
 from zlgate.model.errors import ZlgateError
 from zlgate.model.run import BASELINE_RUNS
 
 Read = Callable[[Path], str | None]
 """A file's text, or None if there is no such file."""
-
-
-class Harness(BaseModel):
-    """How to measure with a harness other than asv. Commands are lists of arguments."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    command: Annotated[list[str], Field(min_length=1)]
-    build: list[Annotated[list[str], Field(min_length=1)]] = []
-    timeout_seconds: Annotated[float, Field(gt=0, strict=True)] = 3600
-    format: str | None = None
-    unit: str | None = None
-    x: list[str] = []
-    reference: str | None = None
 
 
 class Settings(Policy):

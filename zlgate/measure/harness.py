@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zlgate._files import read
-from zlgate.cli.output import say
-from zlgate.cli.settings import Harness
-from zlgate.cli.workspace import Workspace
-from zlgate.history.location import scratch_folder
-from zlgate.measure.project import check_out
+from zlgate.history.git import Repository
+from zlgate.history.state import scratch_folder
+from zlgate.measure.harness_settings import Harness
+from zlgate.measure.measurer import Measurer
 from zlgate.model.case import Measurement, as_stored
 from zlgate.model.errors import ZlgateError, describe_error
-from zlgate.model.origin import DEFAULT_RUNNER, Origin
-from zlgate.model.progress import counted
+from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin, Runner
+from zlgate.model.progress import Say, counted
 from zlgate.model.run import Run
+from zlgate.model.selection import Selection
 from zlgate.readers.names import bracketed, slashed
 from zlgate.readers.pairing import paired
 
@@ -32,15 +32,64 @@ class _NoResults(ZlgateError):
 
 
 @dataclass
-class _Side:
+class HarnessMeasurer:
     harness: Harness
+    root: Path
+    runner_name: str | None
+    say: Say
+    beside: Measurer | None = None
+    """The project's asv suite, if it has one too."""
+    can_select = False
+
+    @property
+    def title(self) -> str:
+        return f"with {self.harness.command[0]}"
+
+    def can_repeat(self, run: Origin) -> bool:
+        return run.harness != OWN_HARNESS
+
+    def runner(self, stated: Runner) -> Runner:
+        runner = replace(stated, name=self.runner_name or DEFAULT_RUNNER)
+        if runner.device and self.beside and self.beside.runner(stated) == runner:
+            # On one runner, the newer of two runs would hide the other's cases.
+            return replace(runner, device=f"{runner.device} (harness)")
+        return runner
+
+    @contextlib.contextmanager
+    def open(self, commit: str | None) -> Iterator["_Side"]:
+        from zlgate.measure.project import check_out
+
+        what = commit[:8] if commit else "the tree"
+        with scratch_folder(self.root) as scratch:
+            folder = self.root
+            if commit:
+                repository = Repository.around(self.root)
+                check_out(repository, commit, Path(scratch, "project"))
+                folder = Path(scratch, "project", repository.relative(self.root))
+            for step in self.harness.build:
+                self.say(f"Building {what}: {' '.join(step)}")
+                if failure := _call(
+                    step, folder, self.harness.timeout_seconds, Path(scratch, "log")
+                ):
+                    raise ZlgateError(f"cannot build {what}: {failure}. {_CHECK}")
+            yield _Side(self, folder)
+
+
+@dataclass
+class _Side:
+    measurer: HarnessMeasurer
     folder: Path
-    device: str | None
-    warnings: tuple[str, ...] = ()
+    origin: Origin | None = None
+
+    def measure(self, selection: Selection, rounds: int | None) -> list[Measurement]:
+        total = rounds or 1
+        numbers = counted(range(total), total, "{} of {} rounds done", self.measurer.say)
+        found = [each for _ in numbers for each in self.run([]).measurements()]
+        return found if total == 1 else list(map(_as_one_round, found))
 
     def run(self, ids: list[str]) -> Run:
         """With no `ids`, the whole suite."""
-        harness = self.harness
+        harness = self.measurer.harness
         with tempfile.TemporaryDirectory() as scratch:
             output, listing, log = (Path(scratch, name) for name in ("output", "cases", "log"))
             listing.write_text("".join(f"{each}\n" for each in ids), encoding="utf-8")
@@ -58,10 +107,7 @@ class _Side:
                 raise _NoResults(failure or f"the harness gave no results: {error}") from error
         if failure and not any(case.failed for case in run.cases):
             raise _NoResults(failure)  # what it wrote may be only a part
-        if self.device is not None and run.origin.runner.device != self.device:
-            raise ZlgateError(
-                f"the run is from `{self.device}`, and this is `{run.origin.runner.device}`"
-            )
+        self.origin = replace(run.origin, runner=self.measurer.runner(run.origin.runner))
         joined = harness.reference and paired(list(run.measurements()), harness.reference)
         return Run.of(run.origin, joined) if joined else run
 
@@ -141,44 +187,3 @@ def _guard() -> Iterator[Callable[[], object]]:
         assert guard.stdin is not None
         pipe = guard.stdin.fileno()
         yield lambda: os.write(pipe, b"%d\n" % os.getpid())
-
-
-@contextlib.contextmanager
-def side_of(
-    harness: Harness, workspace: Workspace, device: str | None, commit: str | None
-) -> Iterator[_Side]:
-    """A commit, built in a scratch folder; or for None, the working tree."""
-    repository = workspace.repository
-    with scratch_folder(workspace.root) as scratch:
-        folder = workspace.root
-        if commit:
-            check_out(repository, commit, Path(scratch, "project"))
-            folder = Path(scratch, "project", repository.relative(workspace.root))
-        for step in harness.build:
-            say(f"Building {(commit or 'the tree'):.8}: {' '.join(step)}")
-            if failure := _call(step, folder, harness.timeout_seconds, Path(scratch, "log")):
-                raise ZlgateError(f"cannot build {(commit or 'the tree'):.8}: {failure}. {_CHECK}")
-        yield _Side(harness, folder, device)
-
-
-def record_with(
-    harness: Harness, workspace: Workspace, commit: str | None, rounds: int | None = None
-) -> Run:
-    """Measures a commit, or for None the working tree, into the history."""
-    repository = workspace.repository
-    edits = None if commit else repository.edits()
-    say(f"Measuring {commit[:8] if commit else 'the working tree'} with {harness.command[0]}")
-    with side_of(harness, workspace, None, commit) as side:
-        runs = [
-            side.run([])
-            for _ in counted(range(rounds or 1), rounds or 1, "{} of {} rounds done", say)
-        ]
-    run = runs[0]
-    if runs[1:]:
-        run = Run.of(run.origin, (_as_one_round(m) for each in runs for m in each.measurements()))
-    origin = replace(
-        run.origin,
-        recorded_at=Origin().recorded_at,
-        runner=replace(run.origin.runner, name=workspace.runner_name or DEFAULT_RUNNER),
-    )
-    return workspace.store(run, origin.at(commit or repository.commit("HEAD"), edits))

@@ -2,15 +2,14 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import click
-
-from zlgate.cli.output import say
 from zlgate.github import job
 from zlgate.github.event import Event
 from zlgate.model.errors import ZlgateError
+from zlgate.model.progress import Say
 from zlgate.model.verdict import Verdict
 from zlgate.report import markdown, summary
 
@@ -23,13 +22,15 @@ _REPOSITORY = re.compile(r"[\w-][\w.-]*/(?!\.+$)[\w.-]+")
 class Publisher:
     def __init__(
         self,
-        comment: bool,
-        pr: int | None,
-        repo: str | None,
-        token: str | None,
-        api_url: str | None,
-        link: str | None,
+        say: Say,
+        comment: bool = False,
+        pr: int | None = None,
+        repo: str | None = None,
+        token: str | None = None,
+        api_url: str | None = None,
+        link: str | None = None,
     ):
+        self._say = say
         variable = os.environ.get
         self._comment = comment
         self._event = Event.of_this_job()
@@ -57,7 +58,7 @@ class Publisher:
             raise ZlgateError("name the repository with --repo OWNER/NAME")
         if not re.fullmatch(r"[!-~]+", self._token):
             raise ZlgateError("there is no usable token: set GITHUB_TOKEN")
-        return PullRequests(Client(self._api_url, self._token, say), self._repository)
+        return PullRequests(Client(self._api_url, self._token, self._say), self._repository)
 
     def labels(self) -> list[str]:
         event = self._event
@@ -66,27 +67,27 @@ class Publisher:
         try:
             return self._pull_requests().labels(event.number)
         except ZlgateError as error:
-            say(f"warning: the labels of the queued pull request are unknown: {error}")
+            self._say(f"warning: the labels of the queued pull request are unknown: {error}")
             return []
 
     def publish(self, verdict: Verdict) -> None:
         if self._in_actions:
             for line in job.annotations(verdict):
-                click.echo(line, err=True)
+                print(line, file=sys.stderr)
         try:
             job.write_summary(verdict, self._link)
             failed = sum(case.blocks for case in verdict.cases)
             job.write_outputs(outcome=verdict.outcome, failed=failed, title=summary.title(verdict))
         except OSError as error:
-            say(f"warning: cannot write the job's summary or outputs: {error}")
+            self._say(f"warning: cannot write the job's summary or outputs: {error}")
         try:
             if self._comment and (address := self._post(verdict)):
                 with suppress(OSError):
                     job.write_outputs(comment_url=address)
         except ZlgateError as error:
-            say(f"warning: the comment was not posted: {error}")
+            self._say(f"warning: the comment was not posted: {error}")
         except (LookupError, TypeError, AttributeError):
-            say(f"warning: the comment was not posted: {self._api_url} is not GitHub's API")
+            self._say(f"warning: the comment was not posted: {self._api_url} is not GitHub's API")
 
     def _post(self, verdict: Verdict) -> str | None:
         event = self._event
@@ -94,7 +95,9 @@ class Publisher:
         if not number and event.name == "workflow_run":
             number = self._pull_requests().of_run(event)
         if not number:
-            say("No open pull request has this job's commit as its head, so there is no comment.")
+            self._say(
+                "No open pull request has this job's commit as its head, so there is no comment."
+            )
             return None
         judged = next((each.head for each in verdict.comparisons if each.base_ref), None)
         head = event.head_sha or judged
@@ -102,5 +105,5 @@ class Publisher:
         done, address = self._pull_requests().comment(
             number, text, head if head and head.isalnum() else None, pushed=bool(event.head_sha)
         )
-        say(f"{done} the comment {address}")
+        self._say(f"{done} the comment {address}")
         return address

@@ -2,28 +2,29 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
+from zlgate.gate.remeasuring import Pair, Remeasurer
+from zlgate.gate.workspace import Workspace
 from zlgate.history.parquet import DamagedFile
-from zlgate.history.store import History, partition_of
+from zlgate.history.store import partition_of
 from zlgate.model.case import Measurement
-from zlgate.model.errors import ZlgateError
+from zlgate.model.errors import ZlgateError, describe_error
+from zlgate.model.notes import Caveat, Note
 from zlgate.model.origin import Kind, Origin
 from zlgate.model.run import Run
 
-Pair = tuple[list[Measurement], list[Measurement]]
 _KINDS: tuple[Kind, Kind] = ("confirm-base", "confirm-head")
 
 
 class Confirmations:
     """A `remeasure` that hands out stored rounds first, and asks `live` for the others."""
 
-    def __init__(
-        self, history: History, head: Origin, base: str, live: Callable[[list[str]], Pair | None]
-    ):
-        self.warnings: list[str] = []
-        self._history = history
+    def __init__(self, workspace: Workspace, head: Origin, base: str, live: Remeasurer | None):
+        self.notes: list[Note] = []
+        self._workspace = workspace
+        self._history = workspace.history
         self._head = head
         self._live = live
         self._commits = base, head.commit
@@ -42,9 +43,9 @@ class Confirmations:
             try:
                 run = self._history.load(entry)
             except DamagedFile as error:
-                self.warnings.append(f"Left out of the confirmation: {error}")
+                self.notes.append(Caveat.DAMAGED(part="confirmation", error=str(error)))
                 continue
-            self.warnings += run.origin.warnings
+            self.notes += [Caveat.SAVED(text=text) for text in run.origin.warnings]
             for measurement in run.measurements():
                 rounds.setdefault(measurement.case.id, []).extend(_one_by_one(measurement))
         return rounds
@@ -61,14 +62,16 @@ class Confirmations:
                 pair[1].append(head[number])
             else:
                 lacking.append(case_id)
-        if measured := lacking and self._live(lacking):
+        if measured := lacking and self._live and self._live.measure(lacking):
             for side in (0, 1):
                 pair[side].extend(measured[side])
                 self._fresh[side].extend(measured[side])
         return (Run.of(Origin(), pair[0]), Run.of(Origin(), pair[1])) if pair[1] else None
 
-    def store(self, warnings: tuple[str, ...]) -> None:
+    def store(self) -> None:
         """A history that cannot be written costs a warning, not the verdict."""
+        if self._live is None:
+            return
         for kind, commit, fresh in zip(_KINDS, self._commits, self._fresh, strict=True):
             origin = Origin(
                 commit=commit,
@@ -77,13 +80,15 @@ class Confirmations:
                 harness=self._head.harness,
                 tag=self._tag,
                 conditions=self._head.conditions,
-                warnings=warnings,
+                warnings=self._live.disturbances,
             )
             try:
                 if fresh:
-                    self._history.add(Run.of(origin, fresh))
-            except ZlgateError as error:
-                self.warnings.append(f"The confirmation rounds were not stored: {error}")
+                    self._workspace.store(Run.of(origin, fresh))
+            except (ZlgateError, OSError) as error:
+                self.notes.append(Caveat.ROUNDS_NOT_STORED(error=describe_error(error)))
+        self.notes += [Caveat.SAVED(text=text) for text in self._live.disturbances]
+        self.notes += self._live.obstacles
 
 
 def _one_by_one(measurement: Measurement) -> Iterable[Measurement]:

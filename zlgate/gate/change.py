@@ -1,0 +1,91 @@
+"""What is judged: a head, the base that it goes on top of, and the rules that apply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from zlgate.gate.settings import Settings, from_disk, load
+from zlgate.gate.workspace import Workspace
+from zlgate.judge.policy import read_trailers
+from zlgate.model.notes import Caveat, Note
+from zlgate.model.origin import Origin
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a code host says of a change. Without a host, nothing."""
+
+    branch: str | None = None
+    """The branch that the change is for."""
+    base_commit: Callable[[str], str] | None = None
+    """Given the head, that branch's commit under it."""
+    is_pull_request: bool = False
+    accepts_all: str | None = None
+    """The reason, if every slowdown is accepted."""
+
+
+@dataclass(frozen=True)
+class Change:
+    head: str
+    base: str
+    """The merge base, or a tag's own commit."""
+    base_ref: str
+    base_is_tag: bool
+    edits: str | None
+    """A digest of the uncommitted edits, if there are any and they are meant."""
+    edits_tracked_files: bool
+    settings: Settings
+    """With what the branch's trailers accept."""
+    notes: tuple[Note, ...]
+
+    @classmethod
+    def of(
+        cls,
+        workspace: Workspace,
+        base_ref: str | None = None,
+        head_ref: str | None = None,
+        settings_file: Path | None = None,
+        request: Request | None = None,
+    ) -> Self:
+        """Without `head_ref`, the head is the working tree."""
+        request = request or Request()
+        repository = workspace.repository
+        head = repository.commit(head_ref or "HEAD")
+        base_ref = base_ref or request.branch or workspace.main_branch()
+        is_requested = bool(request.branch) and base_ref in (
+            request.branch,
+            f"origin/{request.branch}",
+        )
+        is_tag = not is_requested and repository.is_tag(base_ref)
+        # A tag stands for itself, even on a release branch. Its settings are out of date, though.
+        if request.branch and request.base_commit and (is_requested or is_tag):
+            tip = request.base_commit(head)
+            base_ref = base_ref if is_tag else request.branch
+        else:
+            tip = repository.commit(base_ref)
+        base = repository.commit(base_ref) if is_tag else repository.merge_base(tip, head)
+
+        # A pull request does not get to write its own rules.
+        read = partial(repository.read, tip) if request.is_pull_request else from_disk
+        settings = load(workspace.root, settings_file, read)
+        accepted, notes = read_trailers(repository.messages(base, head))
+        if request.accepts_all:
+            accepted = {"*": request.accepts_all, **accepted}
+        settings = settings.model_copy(update={"accept": settings.accept | accepted})
+        if repository.is_behind_origin(base_ref, base, head):
+            notes.append(Caveat.BEHIND_ORIGIN(base_ref=base_ref))
+
+        edits = None if head_ref else repository.edits()
+        tracked = edits is not None and repository.modified()
+        return cls(head, base, base_ref, is_tag, edits, tracked, settings, tuple(notes))
+
+    @property
+    def is_only_edits(self) -> bool:
+        """With no commit of its own, only a run of its edits can stand for it."""
+        return self.edits_tracked_files and self.base == self.head
+
+    def is_on_base_branch(self, run: Origin) -> bool:
+        """Whether that run of the head is judged against the commits before it."""
+        return self.base == self.head and run.kind != "dirty"

@@ -1,0 +1,196 @@
+"""`zlgate compare --base main`, from the change to the verdict. Read `Gate.compare` first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from zlgate.gate import plan
+from zlgate.gate.change import Change
+from zlgate.gate.confirmations import Confirmations
+from zlgate.gate.recording import record
+from zlgate.gate.remeasuring import Remeasurer
+from zlgate.gate.workspace import Workspace
+from zlgate.history.baseline import Baseline, choose_baseline, head_runs
+from zlgate.history.store import partition_of
+from zlgate.judge.comparison import Context, judge
+from zlgate.judge.confirm import Suspect, confirm
+from zlgate.judge.lineup import Lineup
+from zlgate.judge.merging import merge
+from zlgate.measure.measurer import Measurer
+from zlgate.model.errors import ZlgateError
+from zlgate.model.notes import Caveat, Gap, Note, Phrase
+from zlgate.model.origin import DEFAULT_RUNNER, Origin
+from zlgate.model.progress import if_slow
+from zlgate.model.run import Run, overlay
+from zlgate.model.selection import Selection
+from zlgate.model.verdict import Comparison, Verdict
+
+
+@dataclass(frozen=True)
+class Gate:
+    workspace: Workspace
+    change: Change
+    measurers: Sequence[Measurer]
+    selection: Selection = field(default_factory=Selection)
+    measure: bool | None = None
+    """True also measures a head or base that has no run. None only confirms. False does neither."""
+
+    def compare(self) -> Verdict:
+        """Finds the head's runs, judges each runner and shard apart, and merges the verdicts."""
+        heads = self._measured_heads() if self.measure else self._stored_heads()
+        if not heads or (self.change.is_only_edits and heads[0][-1].origin.kind != "dirty"):
+            return self._no_head()
+        verdicts = [self._judge(*part) for runs in heads for part in self._by_shard(runs)]
+        if self.selection.filtered:  # it may well take the cases of just one measurer
+            verdicts = [verdict for verdict in verdicts if verdict.cases] or verdicts
+        return merge(verdicts, every_shard=self.selection.shard is None)
+
+    def _judge(self, runs: list[Run], only: Selection) -> Verdict:
+        """Lines a run up with its baseline, measures the suspects again, and gives the verdict."""
+        head = overlay(runs)
+        baseline = self._baseline(runs)
+        lineup = Lineup(head, baseline.runs, self.change.settings, only)
+        suspects, notes = self._confirm(lineup, baseline)
+        return judge(lineup, suspects, self._context(head.origin, baseline, notes))
+
+    def _stored_heads(self) -> list[list[Run]]:
+        """For each runner, the runs that make up the head's."""
+        with if_slow("Reading the history", self.workspace.say):
+            return self._head_runs(self.change.edits, self.workspace.runner_name)
+
+    def _measured_heads(self) -> list[list[Run]]:
+        """The same for each measurer on this machine, after measuring what the plan asks for."""
+        heads = []
+        for measurer in self.measurers:
+            head = self._latest(measurer, self.change.edits)
+            for commit in plan.for_head(self.change, head, self.selection):
+                record(self.workspace, measurer, commit, self.selection)
+                head = self._latest(measurer, None if commit else self.change.edits)
+            if not head:
+                raise ZlgateError("the working tree changed while it was being measured")
+            baseline = self._baseline(head).runs
+            for commit in plan.for_base(self.change, head, baseline, self.selection):
+                record(self.workspace, measurer, commit, self.selection)
+            heads.append(head)
+        return heads
+
+    def _latest(self, measurer: Measurer, edits: str | None) -> list[Run]:
+        found = [
+            runs
+            for runs in self._head_runs(edits, self.workspace.runner_name or DEFAULT_RUNNER)
+            if self._measurer_of(origin := runs[-1].origin) in (measurer, None)
+            and measurer.runner(origin.runner) == origin.runner
+        ]
+        return max(found, key=lambda runs: runs[-1].origin.recorded_at, default=[])
+
+    def _head_runs(self, edits: str | None, runner_name: str | None) -> list[list[Run]]:
+        history = self.workspace.history
+        return head_runs(history, self.change.head, edits, runner_name, self.selection.shard)
+
+    def _measurer_of(self, run: Origin) -> Measurer | None:
+        return next((each for each in self.measurers if each.can_repeat(run)), None)
+
+    def _by_shard(self, runs: list[Run]) -> Iterator[tuple[list[Run], Selection]]:
+        """Shards are judged apart, as their own jobs did, and so find their stored rounds."""
+        newest = runs[-1].origin.selection.shard
+        if self.selection.shard or not newest:
+            yield runs, self.selection
+            return
+        _, total = newest
+        for shard in ((number, total) for number in range(1, total + 1)):
+            if own := [run for run in runs if run.origin.selection.shard in (shard, None)]:
+                yield own, replace(self.selection, shard=shard)
+
+    def _baseline(self, head: list[Run]) -> Baseline:
+        workspace = self.workspace
+        origin = head[-1].origin
+        with if_slow("Reading the baseline", workspace.say):
+            baseline = choose_baseline(
+                workspace.history,
+                workspace.repository,
+                partition_of(origin.runner),
+                self.change.base,
+                head_ids={run.origin.id for run in head},
+                most=self.change.settings.drift_runs,
+            )
+        # On the base branch, measuring a commit twice must not make it its own baseline.
+        earlier = [run for run in baseline.runs if run.origin.commit != self.change.head]
+        if self.change.is_on_base_branch(origin) and earlier:
+            return replace(baseline, runs=earlier)
+        return baseline
+
+    def _confirm(
+        self, lineup: Lineup, baseline: Baseline
+    ) -> tuple[list[Suspect] | None, list[Note]]:
+        """Pairs of rounds for each suspect: those stored, then fresh ones, which are stored too."""
+        head = lineup.head.origin
+        measurer = self._measurer_of(head)
+        if not (measurer and baseline.runs):
+            return None, []
+        base = self.change.base
+        if self.change.is_on_base_branch(head):
+            base = str(baseline.runs[-1].origin.commit)
+        seconds = self.change.settings.confirmation_budget(lineup.head.table.num_rows)
+        with Remeasurer(measurer, head, base, seconds, self.workspace.say) as live:
+            rounds = Confirmations(
+                self.workspace, head, base, None if self.measure is False else live
+            )
+            try:
+                suspects = confirm(lineup.suspects(), rounds)
+            finally:
+                rounds.store()
+        return suspects, rounds.notes
+
+    def _context(self, head: Origin, baseline: Baseline, of_confirming: list[Note]) -> Context:
+        change = self.change
+        notes = [*baseline.warnings, *of_confirming]
+        if baseline.commits_behind and not change.is_on_base_branch(head):
+            note = Caveat.BASE_NOT_MEASURED(
+                base="tag's commit" if change.base_is_tag else "merge base",
+                commit=change.base,
+                behind=baseline.commits_behind,
+                base_ref=change.base_ref,
+            )
+            notes.append(note)
+        edits_left_out = change.edits_tracked_files and head.kind != "dirty"
+        return Context(
+            base=baseline.runs[-1].origin.commit if baseline.runs else change.base,
+            base_ref=change.base_ref,
+            commits_behind=baseline.commits_behind,
+            base_is_tag=change.base_is_tag,
+            no_baseline=self._no_baseline(head),
+            first_notes=[Caveat.EDITS_NOT_JUDGED()] if edits_left_out else [],
+            last_notes=[*notes, *change.notes],
+        )
+
+    def _no_baseline(self, head: Origin) -> Note:
+        return Gap.NO_RUN_OF_BASE(
+            base_ref=self.change.base_ref,
+            commit=self.change.base,
+            runner=str(head.runner),
+            advice=Phrase.MEASURE() if self._measurer_of(head) else Phrase.IMPORT_BASE(),
+            shallow=Phrase.SHALLOW() if self.workspace.repository.shallow else "",
+        )
+
+    def _no_head(self) -> Verdict:
+        workspace = self.workspace
+        change = self.change
+        name = workspace.runner_name or ""
+        if not workspace.history.partitions():  # by default each worktree and project has its own
+            workspace.say(f"The history {workspace.history} is empty.")
+        command = "zlgate run" if change.edits else workspace.measuring_command
+        can_measure = workspace.has_suite or change.settings.harness
+        gap = Gap.NO_HEAD_RUN(
+            commit=change.head,
+            runner=Phrase.ON_RUNNER(name=name) if name else "",
+            edited=Phrase.AS_EDITED() if change.edits else "",
+            advice=Phrase.RUN(command=command) if can_measure else Phrase.IMPORT_HEAD(),
+        )
+        comparison = Comparison(
+            runner=name,
+            head=change.head,
+            base=change.base,
+            base_ref=change.base_ref,
+            runner_name=name,
+            shard=self.selection.shard,
+        )
+        return Verdict.of([], [*change.notes, gap], [comparison])

@@ -1,0 +1,47 @@
+"""Measuring one run into the history."""
+
+from dataclasses import replace
+
+from zlgate.gate.workspace import Workspace
+from zlgate.history.journal import Journal
+from zlgate.measure.measurer import Measurer
+from zlgate.model.origin import Origin
+from zlgate.model.run import Run
+from zlgate.model.selection import Selection
+
+
+def record(
+    workspace: Workspace,
+    measurer: Measurer,
+    commit: str | None,
+    selection: Selection,
+    rounds: int | None = None,
+) -> Run:
+    """Of a commit, or for None of the working tree. An interrupted run is stored as incomplete."""
+    repository = workspace.repository
+    history = workspace.history
+    edits = None if commit else repository.edits()
+    name = commit or repository.commit("HEAD")
+    what = f"{name:.8} with uncommitted edits" if edits else name[:8]
+    workspace.say(f"Measuring {what} {measurer.title}")
+    with measurer.open(commit) as side:
+        measurements = side.measure(selection, rounds)
+        assert side.origin is not None
+        origin = replace(side.origin.at(name, edits), recorded_at=Origin().recorded_at)
+        if measurer.can_select:
+            origin = replace(origin, selection=selection)
+        journal = Journal(workspace.root, history, origin)
+        as_built = None if commit else repository.edits()
+        complete = False
+        try:
+            for measurement in measurements:
+                journal.add(measurement)
+            complete = origin.complete
+        finally:
+            warnings = side.origin.warnings
+            if commit is None and repository.edits() != as_built:
+                # Each round imports the files anew, so the rounds are of no one state.
+                warnings += ("The working tree changed while it was being measured.",)
+                origin = replace(origin, kind="dirty", tag=repository.edits() or as_built)
+            run = journal.finish(replace(origin, complete=complete, warnings=warnings))
+    return run

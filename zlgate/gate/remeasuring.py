@@ -1,0 +1,81 @@
+"""Confirmation rounds, measured here and now."""
+
+import random
+import time
+from contextlib import ExitStack
+
+from zlgate.measure.measurer import Measurer, Side
+from zlgate.model.case import Case, Measurement
+from zlgate.model.errors import ZlgateError, describe_error
+from zlgate.model.notes import Caveat, Note
+from zlgate.model.origin import Origin
+from zlgate.model.progress import Say
+from zlgate.model.units import count
+
+Pair = tuple[list[Measurement], list[Measurement]]
+"""One round of the base, and one of the head."""
+
+
+class Remeasurer(ExitStack):
+    """Both commits are built at the first request, and removed on leaving the context."""
+
+    def __init__(self, measurer: Measurer, head: Origin, base: str, seconds: float, say: Say):
+        super().__init__()
+        self.obstacles: list[Note] = []
+        self._measurer = measurer
+        self._head = head
+        self._commits = base, None if head.kind == "dirty" else head.commit
+        self._seconds = seconds
+        self._say = say
+        self._deadline = 0.0
+        self._sides: list[Side] = []
+        self._pairs = 0
+
+    def measure(self, ids: list[str]) -> Pair | None:
+        """None once the time is up, or if this machine cannot do it."""
+        if self.obstacles:
+            return None
+        try:
+            if not self._sides:
+                self._open(len(ids))
+            elif time.monotonic() > self._deadline:
+                self._say(f"Confirmation has used its {self._seconds:g} s")
+                return None
+            return self._pair(ids)
+        except (ZlgateError, OSError) as error:
+            self.obstacles.append(Caveat.NOT_REMEASURED(error=describe_error(error)))
+            return None
+
+    def _open(self, suspects: int) -> None:
+        _expect_same(self._head.runner, self._measurer.runner(self._head.runner))
+        self._say(f"Checking out both commits to confirm {count(suspects, 'suspect')}")
+        self._sides = [self.enter_context(self._measurer.open(each)) for each in self._commits]
+        self._deadline = time.monotonic() + self._seconds
+
+    def _pair(self, ids: list[str]) -> Pair:
+        """A fresh process on each commit, in random order."""
+        self._pairs += 1
+        self._say(f"Pair {self._pairs}: {count(len(ids), 'suspect')}")
+        pair: Pair = [], []
+        for side, results in random.SystemRandom().sample(
+            [*zip(self._sides, pair, strict=True)], 2
+        ):
+            found = {each.case.id: each for each in side.once_more(ids)}
+            if side.origin:
+                _expect_same(self._head.runner.device, side.origin.runner.device)
+            results.extend(found.get(each) or _absent(each) for each in ids)
+        return pair
+
+    @property
+    def disturbances(self) -> tuple[str, ...]:
+        origins = filter(None, (side.origin for side in self._sides))
+        return tuple(text for origin in origins for text in origin.warnings)
+
+
+def _expect_same(theirs: object, ours: object) -> None:
+    if theirs != ours:
+        raise ZlgateError(f"the run is from `{theirs}`, and this is `{ours}`")
+
+
+def _absent(case_id: str) -> Measurement:
+    return Measurement(Case(case_id, case_id).ended("skipped", "it has no such case"))

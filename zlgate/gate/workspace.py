@@ -1,0 +1,75 @@
+"""A project: its repository, its history, and what measures it."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from zlgate.history import journal
+from zlgate.history.git import Repository
+from zlgate.history.location import conf_file, open_history, project_root
+from zlgate.history.state import state_folder
+from zlgate.history.store import History
+from zlgate.measure.harness_settings import Harness
+from zlgate.measure.measurer import Measurer
+from zlgate.measure.suite_measurer import SuiteMeasurer
+from zlgate.model.errors import ZlgateError
+from zlgate.model.progress import Say
+from zlgate.model.run import Run
+
+
+class Workspace:
+    def __init__(self, folder: Path, history: str | None, runner_name: str | None, say: Say):
+        self.root = project_root(folder)
+        self.runner_name = runner_name
+        self.say = say
+        self.suite = SuiteMeasurer(self.root, runner_name, say)
+        self._history = history
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository.around(self.root)
+
+    @cached_property
+    def history(self) -> History:
+        history = open_history(self.root, self._history)
+        journal.recover(self.root, history, self.say)
+        return history
+
+    @property
+    def writable_history(self) -> History:
+        if Path(str(self.history)).is_relative_to(self.root / ".zlgate"):
+            state_folder(self.root)
+        return self.history
+
+    @property
+    def has_suite(self) -> bool:
+        return conf_file(self.root) is not None
+
+    @property
+    def measuring_command(self) -> str:
+        return "asv run" if self.has_suite else "zlgate run"
+
+    def measurers(self, harness: Harness | None) -> list[Measurer]:
+        """A project that has both an asv suite and a harness is measured with both."""
+        if harness is None:
+            return [self.suite]
+        from zlgate.measure.harness import HarnessMeasurer
+
+        suite = self.suite if self.has_suite else None
+        other = HarnessMeasurer(harness, self.root, self.runner_name, self.say, suite)
+        return [suite, other] if suite else [other]
+
+    def store(self, run: Run) -> None:
+        journal.store(self.root, self.history, run)
+
+    def main_branch(self) -> str:
+        repository = self.repository
+        remote = repository.git(
+            "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD"
+        )
+        for name in ("main", "master", *remote.split()):
+            with suppress(ZlgateError):
+                repository.commit(name)
+                return name
+        repository.commit("HEAD")
+        raise ZlgateError("cannot tell which branch is the main one. Name it with --base")

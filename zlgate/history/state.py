@@ -1,0 +1,49 @@
+"""A project's `.zlgate` folder, and the scratch folders in it."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from zlgate.model.errors import ZlgateError
+
+
+def state_folder(root: Path) -> Path:
+    """Creates `.zlgate`, which git ignores whatever the project's own rules say."""
+    folder = root / ".zlgate"
+    if not (folder / ".gitignore").exists():
+        try:
+            folder.mkdir(exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise ZlgateError(f"cannot write to {folder}: {error.strerror}") from error
+    return folder
+
+
+@contextmanager
+def scratch_folder(root: Path) -> Iterator[str]:
+    """A temporary folder. It is locked while in use, so that one whose owner was killed can be
+    told from the others and removed."""
+    parent = state_folder(root) / "scratch"
+    parent.mkdir(exist_ok=True)
+    with ExitStack() as stack:
+        with _locked(parent, fcntl.LOCK_EX):
+            for other in parent.iterdir():
+                with suppress(OSError), _locked(other, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    shutil.rmtree(other)
+            folder = stack.enter_context(TemporaryDirectory(dir=parent, ignore_cleanup_errors=True))
+            stack.enter_context(_locked(Path(folder), fcntl.LOCK_EX))
+        yield folder
+
+
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)

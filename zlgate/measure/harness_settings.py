@@ -1,0 +1,19 @@
+"""The settings' `[harness]` table."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Harness(BaseModel):
+    """How to measure with a harness other than asv. Commands are lists of arguments."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    command: Annotated[list[str], Field(min_length=1)]
+    build: list[Annotated[list[str], Field(min_length=1)]] = []
+    timeout_seconds: Annotated[float, Field(gt=0, strict=True)] = 3600
+    format: str | None = None
+    unit: str | None = None
+    x: list[str] = []
+    reference: str | None = None

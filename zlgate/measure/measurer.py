@@ -1,0 +1,41 @@
+"""What the gate asks of whatever times the kernels: the asv suite, or a `[harness]` command."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from zlgate.model.case import Measurement
+from zlgate.model.origin import Origin, Runner
+from zlgate.model.selection import Selection
+
+
+class Side(Protocol):
+    """One commit, built and ready to be measured."""
+
+    @property
+    def origin(self) -> Origin | None:
+        """What has run so far, and where. None while only results could tell."""
+
+    def measure(self, selection: Selection, rounds: int | None) -> Iterable[Measurement]:
+        """A whole run. Without `rounds`, each case gets its own number of them."""
+
+    def once_more(self, ids: list[str]) -> list[Measurement]:
+        """One round of these cases, in a fresh process."""
+
+
+class Measurer(Protocol):
+    can_select: bool
+    """Whether it can measure just a `Selection`."""
+
+    @property
+    def title(self) -> str:
+        """Completes "Measuring COMMIT …"."""
+
+    def can_repeat(self, run: Origin) -> bool:
+        """Whether that run is of its kind."""
+
+    def runner(self, stated: Runner) -> Runner:
+        """This machine. What only results can tell is taken from `stated`."""
+
+    def open(self, commit: str | None) -> AbstractContextManager[Side]:
+        """A commit in a scratch folder, or for None the working tree."""

@@ -1,0 +1,185 @@
+"""What a verdict says beside its figures: gaps, warnings, and the causes of a case's change.
+
+A note is a kind and its facts, and code looks only at those. It becomes a sentence when a report
+asks for `str(note)`. The sentences stand here because `Verdict.warnings` gives them too.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from string import Formatter
+from typing import Any
+
+from zlgate.model import metrics
+from zlgate.model.units import count, percent, some
+
+
+class Kind(Enum):
+    """Each value is a sentence, with a field for each fact. `_Words` has the formats."""
+
+    def __call__(self, **facts: object) -> "Note":
+        frozen = ((k, tuple(v) if isinstance(v, list) else v) for k, v in facts.items())
+        return Note(self, tuple(frozen))
+
+
+class Gap(Kind):
+    """Evidence that is lacking, and how to get it. Any gap keeps a verdict from passing."""
+
+    SAVED = "{text}"
+    NO_HEAD_RUN = "There is no run of `{commit:.7}`{runner}{edited}. {advice}"
+    HEAD_CUT_SHORT = "The head's run was cut short. Measure it again."
+    NO_BASELINE = "There is no baseline to compare with."
+    NO_RUN_OF_BASE = (
+        "There is no baseline: `{base_ref}` has no other run at or before `{commit:.7}` on the "
+        "runner `{runner}`. {advice}{shallow}"
+    )
+    PARTIAL_BASE = "The base was measured only in part, without {cases:names}. Add `--measure`."
+    NO_CASES = "There is no case to judge: the run is empty, or `--bench` matches none of it."
+    NOTHING_MEASURED = "No case was measured: each one failed, was skipped or is gone."
+    NOTHING_COMPARED = "No case could be compared with the baseline."
+    METHOD_CHANGED = (
+        "Not compared, since the timer, cache mode or unit changed: {cases:names}. "
+        "If that is intended, add a `Perf-Accept` trailer."
+    )
+    OUT_OF_TIME = (
+        "Confirmation stopped before it could clear {cases:names}, far slower on the "
+        "first pass. Compare again on the runner, or raise `confirm_seconds`."
+    )
+    SLOWER_THAN_TAG = (
+        "Far slower than at the tag itself, though not than before it: {cases:names}. "
+        "Compare on the runner, where that can be confirmed."
+    )
+    SILENT_RUNNER = "No verdict came from the runner {runners:8 names}. See its job."
+    SILENT_SHARD = "No verdict came from the shard {shards:8 names} of the runner `{runner}`."
+    BASE_NOT_COMPILED = (
+        "The base did not import or compile, so the spills of {cases:names} were not "
+        "compared. If this change mends the base, add a `Perf-Accept` trailer."
+    )
+
+
+class Phrase(Kind):
+    """A part of another note."""
+
+    ON_RUNNER = " on the runner `{name}`"
+    AS_EDITED = " as the working tree has it now"
+    SHALLOW = " This clone is shallow: `fetch-depth: 0` may reach one."
+    RUN = "Measure it with `{command}`, or add `--measure`."
+    IMPORT_HEAD = "`zlgate import` stores one."
+    MEASURE = "Add `--measure`."
+    IMPORT_BASE = "Import one with `--commit`."
+
+
+class Caveat(Kind):
+    """A warning."""
+
+    SAVED = "{text}"
+    IN_FILE = "In {file}: {text}"
+    ALLOWED = "{gap}"
+    EDITS_NOT_JUDGED = (
+        "This judges the commit, not your uncommitted edits. `zlgate run` measures them."
+    )
+    BEHIND_ORIGIN = (
+        "The head has commits of `origin/{base_ref}` that `{base_ref}` lacks, "
+        "and is judged for them too. Try `--base origin/{base_ref}`."
+    )
+    BASE_NOT_MEASURED = (
+        "The {base} `{commit:.7}` has no run, so the baseline ends {behind:count commit} earlier, "
+        "and what `{base_ref}` did in between shows as this change's. `--measure` measures the "
+        "{base}."
+    )
+    BAD_TRAILER = "Ignored the trailer `Perf-Accept: {text}`: write `Perf-Accept: GLOB: reason`."
+    DAMAGED = "Left out of the {part}: {error}"
+    NOT_REMEASURED = "Suspects could not be measured again: {error}"
+    ROUNDS_NOT_STORED = "The confirmation rounds were not stored: {error}"
+    ENVIRONMENT_CHANGED = "{name} changed from {old} to {new} since the baseline."
+    SUITE_MOVED = "The whole suite moved, by {ratio:percent}."
+    FILTERED = "`--bench` left {cases:count case} of the baseline unjudged."
+    BASE_NOT_IMPORTED = "On the base, {modules:names} did not import, so its cases count as new."
+    FOREIGN_SUITE = (
+        "The base was measured with another commit's suite: a removed case would go unseen."
+    )
+    UNUSED_RULE = "The rule for `{rule}` matches no case."
+    UNUSED_ACCEPT = "The accepted glob `{glob}` matches no case."
+    SLOWER_SINCE_FIXED = (
+        "Not run on the base, and slower now than in every run before that: {cases:names}."
+    )
+    DRIFT = (
+        "Drift: {cases:count case} crept past the tolerance over the last {runs:count run}, in "
+        "small steps: {ratios:ratios}. To gate that, compare with a release: `--base TAG`."
+    )
+    REFERENCE_GONE = (
+        "The reference is gone, and with it the speedup and the check of the result: {cases:names}."
+    )
+    REFERENCE_FASTER = "The speedup fell only because the reference got faster: {cases:names}."
+    OVER_PEAK = f"{metrics.OVER_PEAK}: {{cases:names}}."
+    INTERPRETED = metrics.INTERPRETED
+    NOTHING_COMPILED = "No Triton kernel was compiled for {target}."
+
+
+class Cause(Kind):
+    """Why a case reads as it does."""
+
+    MESSAGE = "{text}"
+    ABSENT = "not in the head's run"
+    NO_LAUNCH = "it launches no Triton kernel at the head"
+    NEWLY_SKIPPED = "newly skipped: {text}"
+    FAILED_ON_BASE = "failed on the base"
+    SKIPPED_ON_BASE = "skipped on the base"
+    METHOD_CHANGED = "not compared: {changes:from to}"
+    MOVED = "{subject} {direction}"
+    MAY_HAVE_MOVED = "{subject} may be {direction}"
+    ENVIRONMENT_CHANGED = "environment changed: {changes:changes}"
+    NOT_CONFIRMED = "not confirmed: {doubt}"
+    SAME_BINARY = "same binary and launch"
+    RECOMPILED = "{differences}"
+    PAST_LIMIT = "{predicate} {detail}"
+
+
+class Doubt(Kind):
+    """Why confirmation did not settle a case."""
+
+    NO_PLACE = "likelier suspects were measured instead"
+    STOPPED = "confirmation stopped early"
+    NOISY = "too noisy to tell"
+    BASE_LACKS_IT = "the base commit lacks the case"
+    DID_NOT_RUN = "on the {side}: {text}"
+    OTHER_TIMER = "the two commits use different timers"
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    kind: Kind
+    facts: tuple[tuple[str, Any], ...] = ()
+
+    def __str__(self) -> str:
+        return _Words().vformat(self.kind.value, (), dict(self.facts))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> dict[str, Any]:
+        """A saved verdict has sentences, which its reader turns into notes."""
+        return {"type": "none"}
+
+
+class _Words(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec.split():
+            case ["names"]:
+                return some(list(value))
+            case [most, "names"]:
+                return some(list(value), int(most))
+            case ["count", noun]:
+                return count(value, noun)
+            case ["percent"]:
+                return percent(value)
+            case ["ratios"]:
+                named = [f"`{name}` {percent(ratio)}" for name, ratio in value[:3]]
+                return ", ".join([*named, "…"] if value[3:] else named)
+            case ["changes"]:
+                return format_changes(value)
+            case ["from", "to"]:
+                return ", ".join("{} changed from {} to {}".format(*each) for each in value)
+        return format(value, format_spec)
+
+
+def format_changes(changes: Iterable[tuple[str, str, str]]) -> str:
+    return ", ".join(f"{name} {old} → {new}" for name, old, new in changes)
