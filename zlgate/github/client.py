@@ -44,17 +44,22 @@ class Client:
     say: Say
 
     def with_retries(self, action: Callable[[], Result]) -> Result:
-        """Repeats all of `action` after a passing failure, since a request that seemed to fail
+        """Repeats all of `action` after a transient failure, since a request that seemed to fail
         may have taken effect."""
 
-        def worth_it(error: BaseException) -> bool | float:
-            return isinstance(error, _Transient) and (error.wait is None or error.wait)
+        def should_retry(error: BaseException) -> bool | float:
+            """A number is the seconds to wait first."""
+            if not isinstance(error, _Transient):
+                return False
+            return True if error.wait is None else error.wait
 
         def announce(details: RetryDetails) -> None:
             self.say(f"{details.caused_by}. Trying again in {details.wait_for:.0f} s")
 
         set_on_retry_hooks([announce])
-        retrying = stamina.retry(on=worth_it, attempts=_ATTEMPTS, timeout=None, wait_initial=0.5)
+        retrying = stamina.retry(
+            on=should_retry, attempts=_ATTEMPTS, timeout=None, wait_initial=0.5
+        )
         return retrying(action)()
 
     def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
@@ -101,7 +106,7 @@ class Client:
         message = f"{what} gave {status}: {'; '.join(stated)[:300] or response.reason}"
         if status >= 500:
             return _Transient(message)
-        if status in (403, 429) and (wait := _wait(response)) is not None:
+        if status in (403, 429) and (wait := _rate_limit_wait(response)) is not None:
             if wait > _LONGEST_WAIT_SECONDS:
                 return Refused(f"{message}. The rate limit lasts {wait / 60:.0f} more minutes")
             return _Transient(message, wait)
@@ -120,7 +125,7 @@ class Client:
             raise Refused(f"{self.api_url} did not answer in JSON. Is that its API?") from error
 
 
-def _wait(response: requests.Response) -> float | None:
+def _rate_limit_wait(response: requests.Response) -> float | None:
     """Seconds until a rate limit lifts; None if the refusal is no rate limit."""
     headers = response.headers
     if (after := headers.get("retry-after", "")).isdigit():

@@ -36,7 +36,8 @@ class PullRequests:
 
         `head` is the commit that `text` is about; `pushed`, that it once was the pull request's.
         """
-        body = {"body": f"<!-- zlgate{f' {head}' if head else ''} -->\n{text}"}
+        marker = f"<!-- zlgate {head} -->" if head else "<!-- zlgate -->"
+        body = {"body": f"{marker}\n{text}"}
         issues = f"/repos/{self.repository}/issues"
         login = self.client.with_retries(self._login)
 
@@ -45,10 +46,10 @@ class PullRequests:
             ours = next((each for each in comments if _is_ours(each, login)), None)
             if ours is None:
                 return "Created", self.client.call("POST", f"{issues}/{number}/comments", body)
-            about = _about(ours)
-            if head and about != head:
+            reported = _reported_commit(ours)
+            if head and reported != head:
                 current = self._get(number).get("head", {}).get("sha", head)
-                if current != head and (pushed or about == current):
+                if current != head and (pushed or reported == current):
                     return "The pull request has moved on, so this job left alone", ours
             return "Updated", self.client.call("PATCH", f"{issues}/comments/{ours['id']}", body)
 
@@ -56,13 +57,13 @@ class PullRequests:
         return done, comment.get("html_url", "")
 
     def _get(self, number: int) -> Any:
-        return self._unless_refused(f"/repos/{self.repository}/pulls/{number}")
+        return self._get_if_allowed(f"/repos/{self.repository}/pulls/{number}")
 
     def _login(self) -> str | None:
         """None for an app's token, such as a job's own, which may not ask who it is."""
-        return self._unless_refused("/user").get("login")
+        return self._get_if_allowed("/user").get("login")
 
-    def _unless_refused(self, path: str) -> Any:
+    def _get_if_allowed(self, path: str) -> Any:
         try:
             return self.client.call("GET", path)
         except Refused as refusal:
@@ -78,6 +79,6 @@ def _is_ours(comment: dict[str, Any], login: str | None) -> bool:
     return by_us and _MARKER.match(comment.get("body") or "") is not None
 
 
-def _about(comment: dict[str, Any]) -> str | None:
+def _reported_commit(comment: dict[str, Any]) -> str | None:
     marker = _MARKER.match(comment["body"])
     return marker[1] if marker else None

@@ -70,12 +70,11 @@ class Kernel(ABC):
 
         names = getattr(self, "param_names", [])
         named = dict(zip(reversed(names), reversed(params), strict=False))
-        case, rounds, _ = measure_kernel(
-            self, Case(self.op, self.op), params, named, current_gpu(), graphs=False
-        )[0]
-        if case.failed:
-            raise ZlgateError(case.message)
-        return {"samples": rounds[0], "number": 1} if rounds else math.nan
+        case = Case(self.op, self.op)
+        measurement, _ = measure_kernel(self, case, params, named, current_gpu(), graphs=False)
+        if measurement.case.failed:
+            raise ZlgateError(measurement.case.message)
+        return {"samples": measurement.rounds[0], "number": 1} if measurement.rounds else math.nan
 
     track_latency.unit = "seconds"  # type: ignore[attr-defined]
     track_latency.type = "time"  # type: ignore[attr-defined]

@@ -35,7 +35,7 @@ class Machine:
     @property
     def variables(self) -> dict[str, str]:
         """For workers. What the user has set goes first."""
-        variables = {"TRITON_CACHE_MANAGER": "zlgate.tuning.fresh:CacheWithoutTuning"}
+        variables = {"TRITON_CACHE_MANAGER": "zlgate.tuning.triton_internals:CacheWithoutTuning"}
         variables["PYTHONHASHSEED"] = "0"  # or a set among the parameters renames its case
         return variables if self.card else variables | {"TRITON_INTERPRET": "1"}
 

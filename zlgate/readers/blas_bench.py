@@ -38,16 +38,17 @@ def read(source: Source) -> Results:
         measurement = _measurement(dict(zip(titles, cells, strict=True)), source, line)
         # Of the solutions that are tried for one problem, the library would use the fastest.
         if numbered and numbered[1] != "0" and found and found[-1].case.id == measurement.case.id:
-            if newest_is_kept := measurement.rounds < found[-1].rounds:  # type: ignore[operator]
+            newest_is_kept = measurement.rounds < found[-1].rounds  # type: ignore[operator]
+            if newest_is_kept:
                 found[-1] = measurement
         else:
             found.append(measurement)
             newest_is_kept = True
     device = _DEVICE.search(source.log)
-    warnings = ("No solution was found for a problem, so it is not in the log.",)
+    unsolved = "No solution was found for a problem, so it is not in the log."
     origin = Origin(
         runner=Runner(device=device[1] if device else "", backend="rocm"),
-        warnings=warnings * ("no solution found" in source.log.lower()),
+        warnings=(unsolved,) if "no solution found" in source.log.lower() else (),
     )
     return Results(with_unique_ids(found), origin)
 

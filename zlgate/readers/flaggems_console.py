@@ -23,7 +23,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Results:
     tables: list[Table] = []
     warnings = []
-    constants = list[str]()
+    constants: list[str] = []
     columns = 3
     padded = False
     for number, line in enumerate(source.lines, 1):

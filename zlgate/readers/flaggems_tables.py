@@ -11,6 +11,7 @@ from zlgate.model.origin import Origin
 from zlgate.readers.source import Results
 
 _SIZE = re.compile(r"torch\.Size\((\[[^\]]*\])\)")
+_OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
 
 
 @dataclass
@@ -45,20 +46,18 @@ def _measurements(table: Table) -> Iterator[Measurement]:
     Rows that differ only in the order of their inputs are numbered, in an order that folding
     does not change.
     """
-    spelt = [tuple(map(_canonical, row.inputs)) for row in table.rows]
+    canonical = [tuple(map(_canonical, row.inputs)) for row in table.rows]
     orders = defaultdict(set)
-    for inputs in spelt:
+    for inputs in canonical:
         orders[tuple(sorted(inputs))].add(inputs)
     dtype = table.setting.get("dtype", "").removeprefix("torch.")
-    mode = {"cuda": "kernel", "cpu": "operator"}.get(old := table.setting.get("mode", ""), old)
-    for row, inputs in zip(table.rows, spelt, strict=True):
+    mode = table.setting.get("mode", "")
+    mode = _OLD_MODES.get(mode, mode)
+    for row, inputs in zip(table.rows, canonical, strict=True):
         rank = sorted(orders[tuple(sorted(inputs))]).index(inputs)
-        parts = [
-            f"dtype={dtype}",
-            f"mode={mode}",
-            *sorted(inputs),
-            *([f"order={rank + 1}"] if rank else []),
-        ]
+        parts = [f"dtype={dtype}", f"mode={mode}", *sorted(inputs)]
+        if rank:
+            parts.append(f"order={rank + 1}")
         params = table.setting | {f"arg{n}": text for n, text in enumerate(row.inputs, 1)}
         case = Case(f"{table.op}[{','.join(parts)}]", table.op, params)
         if row.skipped:

@@ -24,10 +24,9 @@ def read(source: Source) -> Results:
     context = documents[0].get("context", {})
     peak = float(context.get("hdp_peak_global_mem_bus_bandwidth", 0))
     known = {"host_name": "host", "library_version": "benchmark", "library_build_type": "build"}
+    backend = "rocm" if "hdp_name" in context else ""
     origin = Origin(
-        runner=Runner(
-            device=context.get("hdp_name", ""), backend=("rocm" if "hdp_name" in context else "")
-        ),
+        runner=Runner(device=context.get("hdp_name", ""), backend=backend),
         conditions={name: str(context[key]) for key, name in known.items() if key in context},
     )
     rows = (row for document in documents for row in document["benchmarks"])

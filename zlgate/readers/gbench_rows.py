@@ -48,13 +48,16 @@ def _aggregate(name: str, own: list[Row], by_name: dict[str, list[Row]]) -> tupl
     family, _, suffix = name.rpartition("_")
     if "run_type" in own[0]:
         is_aggregate = own[0]["run_type"] == "aggregate"
-        return own[0].get("run_name", family), own[0].get("aggregate_name", suffix) * is_aggregate
+        aggregate = own[0].get("aggregate_name", suffix) if is_aggregate else None
+        return own[0].get("run_name", family), aggregate
     if len(own) > 1 and suffix not in ("mean", "median", "stddev", "cv"):
         return name, None
     while family and f"{name}_mean" not in by_name:
         # Aggregates all give one count of iterations; benchmarks that are merely so named do not.
-        kin = (by_name.get(f"{family}_{each}", [{"iterations": -1}]) for each in ("mean", "stddev"))
-        if all(rows[0].get("iterations") == own[0].get("iterations") for rows in kin):
+        siblings = (
+            by_name.get(f"{family}_{each}", [{"iterations": -1}]) for each in ("mean", "stddev")
+        )
+        if all(rows[0].get("iterations") == own[0].get("iterations") for rows in siblings):
             return family, name[len(family) + 1 :]
         family = family.rpartition("_")[0]
     return name, None
@@ -77,7 +80,7 @@ def _measurement(
     if not rows:
         return Measurement(case.ended("error", "the file has neither its mean nor its median"))
 
-    times = [_seconds(row, "real_time" if "real_time" in row else "gpu_time") for row in rows]
+    times = [_time(row) for row in rows]
     first = rows[0]
     case.bytes = _work(rows, times, "bytes_per_second", "global_mem_bw")
     case.items = _work(rows, times, "items_per_second", "elements_per_second")
@@ -88,10 +91,7 @@ def _measurement(
     if "cpu_time" in first:
         case.cpu_seconds = _positive(statistics.median(_seconds(row, "cpu_time") for row in rows))
     if not repetitions and "stddev" in aggregates and times[0] > 0:
-        spread = aggregates["stddev"]
-        case.noise = _positive(
-            _seconds(spread, "real_time" if "real_time" in spread else "gpu_time") / times[0]
-        )
+        case.noise = _positive(_time(aggregates["stddev"]) / times[0])
     rate = first.get("global_mem_bw") or first.get("bytes_per_second")
     used = first.get("util_bw")
     case.peak_bytes_per_second = peak or (_positive(100 * rate / used) if rate and used else None)
@@ -102,6 +102,10 @@ def _measurement(
 def _label(row: Row) -> dict[str, Any]:
     label = row.get("label") or ""
     return dict(json.loads(label.removeprefix(LABEL))) if label.startswith(LABEL) else {}
+
+
+def _time(row: Row) -> float:
+    return _seconds(row, "real_time" if "real_time" in row else "gpu_time")
 
 
 def _seconds(row: Row, key: str) -> float:

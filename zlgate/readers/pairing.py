@@ -12,8 +12,8 @@ def paired(measurements: list[Measurement], name: str) -> list[Measurement] | No
     references = {
         slot: each
         for each in measurements
-        for slot, filling in _slots(each.case)
-        if filling.lower() == name.lower()
+        for slot, part in _slots(each.case)
+        if part.lower() == name.lower()
     }
     taken = {each.case.id for each in references.values()}
     used = set()

@@ -34,7 +34,7 @@ def read(source: Source) -> Results:
     warning = (
         f"The file gives no unit for {', '.join(lines)}. Name it with `--unit`, such as GB/s or ms."
     )
-    return Results(with_unique_ids(found), Origin(warnings=((warning,) if lines else ())))
+    return Results(with_unique_ids(found), Origin(warnings=(warning,) if lines else ()))
 
 
 def _tables(source: Source) -> list[_Table]:
@@ -120,12 +120,9 @@ def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
     if any(has_unit):
         return [at for at in range(len(lower)) if not has_unit[at]] or [0]
     columns = list(zip(*(cells for _, cells in table.rows), strict=True))
-    count = 1 + max(
-        (at for at, c in enumerate(columns) if not all(map(_NUMBER.fullmatch, c))), default=0
-    )
-    if count == len(columns) or (
-        count < len(columns) - 1 and any(map(_is_whole, columns[count:-1]))
-    ):
+    textual = [at for at, cells in enumerate(columns) if not all(map(_NUMBER.fullmatch, cells))]
+    count = 1 + max(textual, default=0)
+    if count == len(columns) or any(map(_is_whole, columns[count:-1])):
         raise ZlgateError(
             f"{source.path} does not say which of {', '.join(table.titles)} are x values, nor the "
             "unit of the others. Name them with --x (as in --x M,N,K) and --unit"

@@ -106,7 +106,8 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
     rows = np.flatnonzero(used)
     if not len(rows):
         return []
-    _, first, group = np.unique((op * len(cases) + case)[rows], True, True)
+    keys = (op * len(cases) + case)[rows]
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     group = first[group]  # cases keep the order of the file
     order = np.lexsort((rounds[rows], is_reference[rows], group))
     rows = rows[order]

@@ -36,9 +36,9 @@ def read_source(source: Source) -> Run:
             raise ZlgateError(f"{source.path} is not a valid {name} file: {reason}") from error
     first = source.log.lstrip()[:80].partition("\n")[0].strip()
     what = f"no {forced} results" if forced else "no results in a format that zlgate reads"
+    start = f"it begins {first!r}" if first else "it is empty"
     raise ZlgateError(
-        f"{source.path} has {what}, and no header with the columns `case` and `seconds`; "
-        + (f"it begins {first!r}" if first else "it is empty")
+        f"{source.path} has {what}, and no header with the columns `case` and `seconds`; {start}"
     )
 
 

@@ -17,6 +17,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Results:
     start, header = source.first_match(_HEADER)
+    per_compute_unit = bool(header[1])
     (_, titles), *body = source.rows(start, header[2])
     body = [(line, cells) for line, cells in body if len(cells) > 3 and cells != titles]
     lower = [title.lower() for title in titles]
@@ -44,10 +45,12 @@ def read(source: Source) -> Results:
                 found.append(
                     Measurement(case.ended("wrong", "Tensile marked the solution invalid"))
                 )
+            elif per_compute_unit:  # such speeds give no time, but gate just the same
+                case.unit = "GFLOP/s a CU"
+                found.append(Measurement(case, [[speed]]))
             else:
-                # Speeds for each compute unit give no time, but gate just the same.
-                case.unit, case.flops = ("GFLOP/s a CU", None) if header[1] else (case.unit, flops)
-                found.append(Measurement(case, [[speed if header[1] else flops / speed / 1e9]]))
+                case.flops = flops
+                found.append(Measurement(case, [[flops / speed / 1e9]]))
     return Results(found)
 
 

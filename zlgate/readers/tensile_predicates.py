@@ -1,6 +1,8 @@
 """Tensile's predicate log (TENSILE_DB=0x10): why each solution was or was not taken."""
 
 import re
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from zlgate.model.errors import ZlgateError
@@ -41,12 +43,9 @@ def read(source: Source) -> list[Decision]:
         elif word.upper() == "RESULT" and solution:
             roots = _nested(rows)
             matched = rest.upper() == "MATCH"
-            lone = len(roots) == 1 and roots[0].passed == matched
-            decisions.append(
-                Decision(
-                    library, solution, roots[0] if lone else Predicate("all", matched, "", roots)
-                )
-            )
+            has_one_root = len(roots) == 1 and roots[0].passed == matched
+            tree = roots[0] if has_one_root else Predicate("all", matched, "", roots)
+            decisions.append(Decision(library, solution, tree))
             solution = ""
     if not decisions:
         raise ZlgateError(
@@ -65,8 +64,6 @@ def _split(text: str, columns: int) -> tuple[str, str]:
 def _nested(rows: list[tuple[int, Predicate]]) -> tuple[Predicate, ...]:
     starts = [at for at, (depth, _) in enumerate(rows) if depth <= rows[0][0]]
     return tuple(
-        Predicate(
-            (row := rows[start][1]).name, row.passed, row.detail, _nested(rows[start + 1 : end])
-        )
-        for start, end in zip(starts, [*starts[1:], len(rows)], strict=False)
+        replace(rows[start][1], children=_nested(rows[start + 1 : end]))
+        for start, end in pairwise([*starts, len(rows)])
     )

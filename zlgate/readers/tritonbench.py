@@ -30,11 +30,8 @@ def read(source: Source) -> Results:
         rows = _rows(source, start)
         titles = next(rows)
         for cells in rows:
-            if (
-                cells[0].lower() in ("average", "hashes")
-                or len(cells) != len(titles)
-                or cells == titles
-            ):
+            is_footer = cells[0].lower() in ("average", "hashes")
+            if is_footer or len(cells) != len(titles) or cells == titles:
                 break
             found += _measurements(titles, cells)
     return Results(with_unique_ids(found))
@@ -54,15 +51,14 @@ def _measurements(titles: list[str], cells: list[str]) -> Iterator[Measurement]:
     names, values = (
         split_outside(re.sub(r"^\((.*)\)$", r"\1", text), ",") for text in (titles[0], cells[0])
     )
-    place = (
-        dict(zip(names, values, strict=True))
-        if len(names) == len(values)
-        else {titles[0]: cells[0]}
-    )
+    place = {titles[0]: cells[0]}
+    if len(names) == len(values):
+        place = dict(zip(names, values, strict=True))
     backends: dict[str, dict[str, str]] = defaultdict(dict)
     for title, cell in zip(titles[1:], cells[1:], strict=True):
         if "-" in title:
-            backends[title.rpartition("-")[0]][title.rpartition("-")[2].lower()] = cell
+            backend, _, metric = title.rpartition("-")
+            backends[backend][metric.lower()] = cell
     found = {name: _measurement(place | {"backend": name}, own) for name, own in backends.items()}
     # Only the baseline has no speedup of its own.
     baselines = [name for name, own in backends.items() if "speedup" not in own]
@@ -83,8 +79,9 @@ def _measurement(params: dict[str, str], cells: dict[str, str]) -> Measurement:
         case.flops = figures.get("tflops", 0) * 1e12 * seconds
         case.memory_bytes = figures.get("gpu_peak_mem", 0) * 1e9 or None
         return Measurement(case, [[seconds]])
-    for key, case.unit, factor in (("tflops", FLOPS, 1e12), ("gbps", BYTES_PER_SECOND, 1e9)):
+    for key, unit, factor in (("tflops", FLOPS, 1e12), ("gbps", BYTES_PER_SECOND, 1e9)):
         if key in figures:
+            case.unit = unit
             return Measurement(case, [[figures[key] * factor]])
     case = Case(case.id, case.op, params)
     return Measurement(case.ended("error", next(iter(cells.values())) or "it has no figure"))

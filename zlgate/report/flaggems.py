@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from zlgate.model.case import Case
 from zlgate.model.metrics import Metrics
@@ -11,6 +12,20 @@ from zlgate.report.text import one_line
 
 _SETTING = ("dtype", "mode", "level")
 Rows = list[tuple[Case, Metrics]]
+
+
+class _Column(NamedTuple):
+    title: str
+    least_width: int
+    digits: int
+    values: Sequence[float | None]
+
+    def aligned(self, text: str) -> str:
+        return text.rjust(max(self.least_width, len(self.title)))
+
+    def cell(self, row: int) -> str:
+        value = self.values[row]
+        return self.aligned("N/A" if value is None else f"{value:.{self.digits}f}")
 
 
 def of_run(run: Run, kernel: str = "Gems", reference: str = "Torch") -> str:
@@ -39,34 +54,27 @@ def _table(rows: Rows, kernel: str, reference: str) -> Iterator[str]:
         rate and each.speedup and rate / each.speedup
         for rate, each in zip(rates, all_metrics, strict=True)
     ]
-    columns = [  # title, width, digits, values
-        (
-            f"{reference} Latency (ms)",
-            19,
-            6,
-            [_scaled(m.reference_seconds, 1e3) for m in all_metrics],
-        ),
-        (f"{kernel} Latency (ms)", 18, 6, [_scaled(m.seconds, 1e3) for m in all_metrics]),
-        (f"{kernel} Speedup", 13, 3, [m.speedup for m in all_metrics]),
+    reference_times = [_scaled(each.reference_seconds, 1e3) for each in all_metrics]
+    times = [_scaled(each.seconds, 1e3) for each in all_metrics]
+    columns = [
+        _Column(f"{reference} Latency (ms)", 19, 6, reference_times),
+        _Column(f"{kernel} Latency (ms)", 18, 6, times),
+        _Column(f"{kernel} Speedup", 13, 3, [each.speedup for each in all_metrics]),
     ]
     if any(each.tflops for each in all_metrics):
-        columns.append(("TFLOPS", 13, 3, [each.tflops for each in all_metrics]))
+        columns.append(_Column("TFLOPS", 13, 3, [each.tflops for each in all_metrics]))
     if any(rates):
-        columns += [(f"{reference} GBPS", 12, 3, reference_rates), (f"{kernel} GBPS", 12, 3, rates)]
-    columns = [(title, max(width, len(title)), *rest) for title, width, *rest in columns]  # type: ignore[misc]
+        columns.append(_Column(f"{reference} GBPS", 12, 3, reference_rates))
+        columns.append(_Column(f"{kernel} GBPS", 12, 3, rates))
 
     constant, details = _folded([_inputs(case) for case, _ in rows])
     if constant:
         yield one_line(f"{len(constant)} inputs identical across all rows: {', '.join(constant)}")
-    header = "  ".join(
-        [f"{'Status':8}", *(f"{title:>{width}}" for title, width, *_ in columns), "Size Detail"]
-    )
+    titles = (column.aligned(column.title) for column in columns)
+    header = "  ".join([f"{'Status':8}", *titles, "Size Detail"])
     yield from (header, "-" * len(header))
     for row, ((case, _), detail) in enumerate(zip(rows, details, strict=True)):
-        cells = (
-            f"{'N/A' if values[row] is None else f'{values[row]:.{digits}f}':>{width}}"
-            for _, width, digits, values in columns
-        )
+        cells = (column.cell(row) for column in columns)
         yield "  ".join([f"{status_of(case):8}", *cells, one_line(", ".join(detail)) or "N/A"])
 
 

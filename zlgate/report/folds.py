@@ -83,7 +83,9 @@ def _counted(statuses: Counter[Status]) -> str:
     parts = [f"{failed:,} of {total:,} FAILED"] if failed else []
     if not failed and total > skipped:
         parts.append(f"{total - skipped:,} SUCCESS")
-    return ", ".join(parts + ([f"{skipped:,} SKIPPED"] if skipped else []))
+    if skipped:
+        parts.append(f"{skipped:,} SKIPPED")
+    return ", ".join(parts)
 
 
 def ops_of(verdict: Verdict) -> list[OpVerdict]:
@@ -134,7 +136,9 @@ def run_title(run: Run) -> Cell:
         parts.append(" with uncommitted edits")
     if origin.runner.device:
         parts += [" on ", Prose(str(origin.runner))]
-    return (*parts, (f": {_counted(Counter(map(status_of, run.cases)))}" if run.cases else ""))
+    if run.cases:
+        parts.append(f": {_counted(Counter(map(status_of, run.cases)))}")
+    return tuple(parts)
 
 
 def run_warnings(run: Run) -> list[str]:

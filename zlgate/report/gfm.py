@@ -81,7 +81,8 @@ def details(fold: Fold) -> str:
     name = html.escape(one_line(fold.name, _LONGEST_PART))
     # GitHub turns `@name` and `#12` into links in any text outside <code>.
     name = name if re.fullmatch(r"[\w .]+", name) else f"<code>{name}</code>"
-    opening = f"<details{' open' * fold.is_open}><summary>{fold.mark} <b>{name}</b>: {fold.counts}"
+    tag = "<details open>" if fold.is_open else "<details>"
+    opening = f"{tag}<summary>{fold.mark} <b>{name}</b>: {fold.counts}"
     body = paragraphs(inline(fold.legend), table(fold.table), block("\n".join(fold.trees)))
     return paragraphs(f"{opening}</summary>", body or "No row is shown.", "</details>")
 

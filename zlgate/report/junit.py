@@ -1,6 +1,7 @@
 """JUnit XML: a suite for each op, a test for each case."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
@@ -10,23 +11,23 @@ from zlgate.report.text import one_line
 from zlgate.report.trees import case_tree
 
 Result = Error | Failure | Skipped | None
-Test = tuple[str, str, float | None, Result]
-"""Its suite, name, time and result."""
+
+
+class Test(NamedTuple):
+    suite: str
+    name: str
+    seconds: float | None
+    result: Result
 
 
 def of_verdict(verdict: Verdict) -> str:
     several = len({case.runner for case in verdict.cases}) > 1
-    tests: list[Test] = [
-        (
-            f"{c.op} on {c.runner}" if several else c.op,
-            c.id,
-            c.head.seconds if c.head else None,
-            _result(c),
-        )
-        for c in verdict.cases
-    ]
+    tests = []
+    for case in verdict.cases:
+        suite = f"{case.op} on {case.runner}" if several else case.op
+        tests.append(Test(suite, case.id, case.head.seconds if case.head else None, _result(case)))
     # Without these, a verdict that lacks evidence would read as all green.
-    tests += [("zlgate", "evidence", None, Error(one_line(gap))) for gap in verdict.gaps]
+    tests += [Test("zlgate", "evidence", None, Error(one_line(gap))) for gap in verdict.gaps]
     return _text(tests)
 
 
@@ -42,17 +43,13 @@ def _result(case: CaseVerdict) -> Result:
 
 def of_run(run: Run) -> str:
     kinds = {"ok": None, "skipped": Skipped, "error": Error, "wrong": Failure}
-    tests: list[Test] = [
-        (
-            case.op,
-            case.id,
-            metrics.seconds,
-            kind(one_line(case.headline)) if (kind := kinds[case.state]) else None,
-        )
-        for case, metrics in zip(run.cases, run.metrics(), strict=True)
-    ]
+    tests = []
+    for case, metrics in zip(run.cases, run.metrics(), strict=True):
+        kind = kinds[case.state]
+        result = kind(one_line(case.headline)) if kind else None
+        tests.append(Test(case.op, case.id, metrics.seconds, result))
     if not run.origin.complete:
-        tests.append(("zlgate", "evidence", None, Error("This run was cut short.")))
+        tests.append(Test("zlgate", "evidence", None, Error("This run was cut short.")))
     return _text(tests)
 
 
@@ -64,7 +61,8 @@ def _text(tests: Iterable[Test]) -> str:
         suites.setdefault(one_line(suite), []).append(test)
     report = JUnitXml("zlgate")
     for name, members in suites.items():
-        (element := TestSuite(name)).add_testcases(members)
+        element = TestSuite(name)
+        element.add_testcases(members)
         report.append(element)
     report.update_statistics()
     return f"{report.tostring().decode()}\n"

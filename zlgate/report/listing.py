@@ -37,10 +37,13 @@ def as_text(runs: list[dict[str, Any]]) -> str:
 
 
 def _row(run: dict[str, Any]) -> Row:
-    notes = ([f"damaged: {run['path']}"] if run["damaged"] else []) + (
-        ["incomplete"] if run["complete"] is False else []
-    )
-    notes += ["shard {}/{}".format(*run["shard"])] if run["shard"] else []
+    notes = []
+    if run["damaged"]:
+        notes.append(f"damaged: {run['path']}")
+    if run["complete"] is False:
+        notes.append("incomplete")
+    if run["shard"]:
+        notes.append("shard {}/{}".format(*run["shard"]))
     notes += [f"--bench {pattern}" for pattern in run["bench"] or ()]
     return {
         "Recorded (UTC)": (run["recorded_at"][:16].replace("T", " "),),

@@ -28,12 +28,12 @@ def of_verdict(
     def fits(text: str) -> bool:
         return len(text.encode()) <= budget
 
-    for text in layout.ever_shorter(budget // _SMALLEST_ROW):
+    for text in layout.shorter_versions(budget // _SMALLEST_ROW):
         if fits(text):
             return text
     most = min(len(layout.notable), budget // _SMALLEST_ROW)
     too_many = bisect_left(range(most + 1), True, key=lambda kept: not fits(layout.worst(kept)))
-    return layout.worst(too_many - 1) if too_many else layout.bare()
+    return layout.worst(too_many - 1) if too_many else layout.title_only()
 
 
 class _Layout:
@@ -49,13 +49,13 @@ class _Layout:
         self._opening = gfm.paragraphs(
             self._title,
             *(gfm.inline(summary.compared(each)) for each in comparisons),
-            (f"And {count(more, 'other comparison')}." if more > 0 else ""),
+            f"And {count(more, 'other comparison')}." if more > 0 else "",
             gfm.alert("IMPORTANT", verdict.gaps),
             gfm.alert("WARNING", verdict.warnings),
             gfm.table(Table(failures.titles, failures.rows[:12])),
         )
 
-    def bare(self) -> str:
+    def title_only(self) -> str:
         return f"{self._title}\n\n{self._note(['everything else'])}\n"
 
     def _note(self, left_out: list[str]) -> str:
@@ -65,7 +65,7 @@ class _Layout:
     def whole(self) -> str:
         return self._text(self._ops, lambda _: True, True, [])
 
-    def ever_shorter(self, most_rows: int) -> Iterator[str]:
+    def shorter_versions(self, most_rows: int) -> Iterator[str]:
         if len(self._verdict.cases) <= most_rows:
             yield self.whole()
         if len(self.notable) > most_rows:
@@ -81,9 +81,8 @@ class _Layout:
         failed = [case for case in self.notable if case.status == "FAILED"]
         shown = set(map(id, failed[:kept]))
         ops = [op for op in self._ops if id(op.cases[0]) in shown]
-        left_out = (["the passing rows"] if len(failed) < len(self._verdict.cases) else []) + [
-            "the trees"
-        ]
+        left_out = ["the passing rows"] if len(failed) < len(self._verdict.cases) else []
+        left_out.append("the trees")
         if len(failed) > kept:
             left_out.append(f"the mildest {count(len(failed) - kept, 'failure')}")
         return self._text(ops, lambda case: id(case) in shown, False, left_out)

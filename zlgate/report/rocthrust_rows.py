@@ -28,7 +28,7 @@ def rows(run: Run, complexity: str | None) -> Iterator[Row]:
         name = spreadsheet_safe(case.id)
         common: Row = {"name": name, "run_name": name, "run_type": "iteration", "time_unit": "us"}
         if case.state != "ok" or case.unit != SECONDS:
-            yield common | _ending(case) | _label(case, name, None)
+            yield common | _unmeasured(case) | _label(case, name, None)
             continue
         times = run.kernel.medians.row(index).tolist()
         reference = float(run.figures[2, index])
@@ -40,11 +40,13 @@ def rows(run: Run, complexity: str | None) -> Iterator[Row]:
             for n, (time, samples) in enumerate(zip(times, run.kernel.rounds(index), strict=True))
         ]
         yield from repetitions
-        yield from _aggregates(name, repetitions) if len(times) > 1 else ()
-        yield from _complexity(fitted[case.id]) if case.id in fitted else ()
+        if len(times) > 1:
+            yield from _aggregates(name, repetitions)
+        if case.id in fitted:
+            yield from _complexity(fitted[case.id])
 
 
-def _ending(case: Case) -> dict[str, Any]:
+def _unmeasured(case: Case) -> dict[str, Any]:
     nothing = {"iterations": 0, "gpu_time": 0.0, "cpu_time": 0.0}
     if case.failed:
         return nothing | {"error_occurred": True, "error_message": case.message or "it failed"}
@@ -76,7 +78,9 @@ def _figures(case: Case, seconds: float, samples: int) -> dict[str, Any]:
             row["util_bw"] = 100 * row["global_mem_bw"] / case.peak_bytes_per_second
     if case.items:
         row["elements_per_second"] = case.items / seconds
-    return row | ({"gpu_noise": case.noise} if case.noise else {})
+    if case.noise:
+        row["gpu_noise"] = case.noise
+    return row
 
 
 def _aggregates(name: str, repetitions: list[Row]) -> Iterator[Row]:

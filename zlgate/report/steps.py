@@ -23,10 +23,8 @@ Steps = Sequence[tuple[str, Step]]
 def by_runner(trends: Sequence[Trend]) -> dict[str, Trend]:
     runners = [trend.timeline.origins[-1].runner for trend in trends]
     titles = Counter(map(str, runners))
-    return {
-        f"{runner}{f' ({runner.backend})' * (titles[str(runner)] > 1)}": trend
-        for runner, trend in zip(runners, trends, strict=True)
-    }
+    names = [f"{each} ({each.backend})" if titles[str(each)] > 1 else str(each) for each in runners]
+    return dict(zip(names, trends, strict=True))
 
 
 def change(step: Step) -> str:
@@ -58,7 +56,8 @@ def bisection(step: Step) -> str | None:
 
 def as_text(steps: Steps) -> str:
     several = len({runner for runner, _ in steps}) > 1
-    table = terminal.table(Table.of([_row(step, runner * several) for runner, step in steps]))
+    rows = [_row(step, runner if several else "") for runner, step in steps]
+    table = terminal.table(Table.of(rows))
     commands = [one_line(command) for _, step in steps if (command := bisection(step))]
     hint = ["", "To find the commit among unmeasured ones, run on the runner:"] if commands else []
     return "\n".join([table, *hint, *(f"  {each}" for each in dict.fromkeys(commands))]) + "\n"

@@ -115,19 +115,20 @@ def _failure_row(name: str, found: list[tuple[CaseVerdict, Predicate]], verdict:
     chosen = [case.params for case in siblings if case.id in failing]
     others = [case.params for case in siblings if case.id not in failing]
     where: Cell | None = what_sets_apart(chosen, others)
-    if not others:
-        where = (
-            (f"(all {len(chosen):,} cases)",) if len(chosen) > 1 else format_params(worst.params)
-        )
+    if not others and len(chosen) > 1:
+        where = (f"(all {len(chosen):,} cases)",)
+    elif not others:
+        where = format_params(worst.params)
     elif where is None:
         more = (f" and {len(chosen) - 1:,} more",) if len(chosen) > 1 else ()
         where = (*format_params(worst.params, constants([case.params for case in siblings])), *more)
-    runner = (
-        (" on ", Prose(worst.runner)) if len({c.runner for c in verdict.comparisons}) > 1 else ()
-    )
+    several_runners = len({each.runner for each in verdict.comparisons}) > 1
+    runner = (" on ", Prose(worst.runner)) if several_runners else ()
     detail = Code(predicate.detail) if name == "ran" else Prose(predicate.detail)
     ops = list(dict.fromkeys(case.op for case, _ in found))[1:]
-    also = ("; also ", *joined(map(Code, ops[:3])), (", …" if len(ops) > 3 else "")) if ops else ()
+    also: Cell = ("; also ", *joined(map(Code, ops[:3]))) if ops else ()
+    if len(ops) > 3:
+        also += (", …",)
     return {
         "Failed predicate": (Code(name),),
         "Cases": (f"{len(found):,}",),

@@ -47,7 +47,7 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
     sides = [side for side in (case.base, case.head) if side]
     unit = sides[-1].unit if sides else SECONDS
 
-    def step(key: str, unit: str) -> Cell:
+    def before_and_after(key: str, unit: str) -> Cell:
         before = getattr(case.base, key, None)
         now = getattr(case.head, key, None)
         if before is None and now is None:
@@ -59,13 +59,13 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
     return {
         "Status": (f"{mark_of(case)} {case.status}" if marks else case.status,),
         "Size Detail": format_params(case.params, shared),
-        "Latency": step("seconds", SECONDS),
-        "Value": step("value", unit) if unit != SECONDS else (),
+        "Latency": before_and_after("seconds", SECONDS),
+        "Value": before_and_after("value", unit) if unit != SECONDS else (),
         "Change": _change(case),
         "Trend": (sparkline(case.trend),) if case.trend and len(case.trend) > 2 else (),
-        "Speedup": step("speedup", "×"),
+        "Speedup": before_and_after("speedup", "×"),
         "GB/s": _figure(head.seconds and head.bytes_per_second, 1e9),
-        "BW util": step("bw_util_percent", "%"),
+        "BW util": before_and_after("bw_util_percent", "%"),
         "TFLOPS": _figure(head.seconds and head.tflops),
         "Why": joined(_why(case), "; "),
     }
@@ -90,9 +90,8 @@ def _why(case: CaseVerdict) -> Iterable[str]:
         yield Code(case.cause) if case.change == "broken" else Prose(case.cause)
     if case.configs:
         before, now = (config.replace(";", ",").split(", ") for config in case.configs)
-        old, new = (
-            [part for part in a if part not in b] for a, b in ((before, now), (now, before))
-        )
+        old = [part for part in before if part not in now]
+        new = [part for part in now if part not in before]
         yield Prose(f"tuner `{', '.join(old)}` → `{', '.join(new)}`")
     if case.drift:
         yield f"crept {percent(case.drift)}"

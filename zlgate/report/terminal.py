@@ -16,14 +16,11 @@ def of_verdict(verdict: Verdict) -> str:
     keep = summary.is_notable if brief else bool
     ops = [op.fold(keep, marks=False, with_trees=False) for op in reversed(folds.ops_of(verdict))]
     hidden = sum(each.hidden_rows for each in ops)
+    note = f"{hidden:,} unchanged or new rows are not shown; --format json has all."
     return _paragraphs(
         "\n".join(_heading(each) for each in ops if not each.table.rows),
         *(fold(each) for each in ops if each.table.rows),
-        (
-            f"{hidden:,} unchanged or new rows are not shown; --format json has all."
-            if hidden
-            else ""
-        ),
+        note if hidden else "",
         table(summary.failed_predicates(verdict)),
         _labelled("warning", verdict.warnings),
         _labelled("no verdict" if verdict.outcome == "inconclusive" else "lacking", verdict.gaps),

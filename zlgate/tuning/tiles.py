@@ -27,7 +27,7 @@ class Level(NamedTuple):
 
 
 def levels(spec: Mapping[str, Any]) -> Iterator[Level]:
-    _only(spec, {"space", "leaf", "level"}, "the spec")
+    _refuse_unknown(spec, {"space", "leaf", "level"}, "the spec")
     given = _by_axis(spec.get("space"), "`space`")
     if not given:
         raise ZlgateError("the spec has no `space`")
@@ -40,7 +40,8 @@ def levels(spec: Mapping[str, Any]) -> Iterator[Level]:
         raise ZlgateError("`level` must be a list of tables")
     splits = [_split(level, space, f"level {n}") for n, level in enumerate(described, 1)]
     leaf = _amounts(spec.get("leaf"), space, "`leaf`")
-    tile = {a: leaf.get(a, 1 if any(a in s for s in splits) else space[a]) for a in space}
+    split_axes = {axis for split in splits for axis in split}
+    tile = {axis: leaf.get(axis, 1 if axis in split_axes else space[axis]) for axis in space}
     yield Level({}, {}, tile)
     covered: set[str] = set()
     for number, (level, split) in enumerate(zip(described, splits, strict=True), 1):
@@ -64,7 +65,7 @@ def levels(spec: Mapping[str, Any]) -> Iterator[Level]:
 
 def _split(level: Mapping[str, Any], space: Mapping[str, Extent], where: str) -> dict[str, Extent]:
     """The count for each axis that the level splits; None for `every`."""
-    _only(level, _LEVEL_KEYS, where)
+    _refuse_unknown(level, _LEVEL_KEYS, where)
     if not isinstance(by := level.get("by"), str) or by not in _GLYPHS:
         raise ZlgateError(f"{where} has by = {by!r}, not one of {', '.join(_GLYPHS)}")
     for key in ("planes", "shared_by", "fillers"):
@@ -79,7 +80,7 @@ def _split(level: Mapping[str, Any], space: Mapping[str, Extent], where: str) ->
     if not isinstance(every, list):
         raise ZlgateError(f"`every` of {where} must be a list of axes")
     axes = [f"a{axis}" if type(axis) is int else str(axis) for axis in every]
-    _only(axes, set(space), f"`every` of {where}", "axis")
+    _refuse_unknown(axes, set(space), f"`every` of {where}", "axis")
     if both := counts.keys() & axes:
         raise ZlgateError(f"{where} gives {min(both)} both a count and `every`")
     return {**counts, **dict.fromkeys(axes)}
@@ -95,11 +96,11 @@ def _by_axis(value: Any, what: str) -> dict[str, Any]:
 
 def _amounts(value: Any, space: Mapping[str, Extent], what: str) -> dict[str, int]:
     amounts = _by_axis(value, what)
-    _only(amounts, set(space), what, "axis")
+    _refuse_unknown(amounts, set(space), what, "axis")
     return {axis: _positive(amount, f"{axis} in {what}") for axis, amount in amounts.items()}
 
 
-def _only(names: Any, known: set[str], where: str, noun: str = "key") -> None:
+def _refuse_unknown(names: Any, known: set[str], where: str, noun: str = "key") -> None:
     for name in names:
         if name not in known:
             raise ZlgateError(
@@ -154,6 +155,9 @@ def _label(level: Level, words: str) -> str:
     text = f"{total} {members[spec['by']]}{in_cube}"
     if "shared_by" in spec:
         text = f"{spec['shared_by']} {members[spec['by']]} sharing {total} boxes"
-    text += " interleaved" if spec.get("interleaved") else ""
+    if spec.get("interleaved"):
+        text += " interleaved"
     fillers = spec.get("fillers")
-    return f"{text}, {fillers} filling {plane}{'s' * (fillers > 1)}" if fillers else text
+    if fillers:
+        text += f", {fillers} filling {plane}s" if fillers > 1 else f", 1 filling {plane}"
+    return text

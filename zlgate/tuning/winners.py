@@ -43,10 +43,12 @@ def rankings(run: Run) -> list[Ranking]:
         for key, size, solution in _entries(case, figure):
             entries[key].append(solution)
             sizes[key] = size
-    return [
-        Ranking(*key, sizes[key], sorted((s for s in found if s.speed > 0), key=lambda s: -s.speed))
-        for key, found in entries.items()
-    ]
+    return [Ranking(*key, sizes[key], _ranked(found)) for key, found in entries.items()]
+
+
+def _ranked(solutions: list[Solution]) -> list[Solution]:
+    valid = [each for each in solutions if each.speed > 0]
+    return sorted(valid, key=lambda each: -each.speed)
 
 
 def _entries(

@@ -45,7 +45,7 @@ class Gpu(Protocol):
         """Waits for `end`, and gives the time between two marks."""
 
     def capture(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
-        """Runs `work` once as a rehearsal, then records it as a graph.
+        """Runs `work` once to warm up, then records it as a graph.
 
         Gives the function that replays the graph, and what `work` returned while recorded.
         """

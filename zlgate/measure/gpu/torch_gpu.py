@@ -17,32 +17,31 @@ class TorchGpu:
     """The current device, which is the first that the `*_VISIBLE_DEVICES` variables leave."""
 
     def __init__(self) -> None:
-        facts = torch.cuda.get_device_properties(torch.cuda.current_device())
-        self.name: str = facts.name
-        self.memory_clock_khz: int = getattr(facts, "memory_clock_rate", 0)
-        self.bus_bits: int = getattr(facts, "memory_bus_width", 0)
+        properties = torch.cuda.get_device_properties(torch.cuda.current_device())
+        self.name: str = properties.name
+        self.memory_clock_khz: int = getattr(properties, "memory_clock_rate", 0)
+        self.bus_bits: int = getattr(properties, "memory_bus_width", 0)
         # NVML and amdsmi number the cards in their own way and ignore those variables,
         # so they are given the card's identity, never its index.
         self.monitor: Monitor | None
         if torch.version.hip:
             self.backend = "rocm"
-            self.architecture: str = facts.gcnArchName.partition(":")[0]
-            self.card = (
-                f"{facts.pci_domain_id:04x}:{facts.pci_bus_id:02x}:{facts.pci_device_id:02x}.0"
-            )
+            self.architecture: str = properties.gcnArchName.partition(":")[0]
+            bus = f"{properties.pci_domain_id:04x}:{properties.pci_bus_id:02x}"
+            self.card = f"{bus}:{properties.pci_device_id:02x}.0"
             self.monitor = open_amdsmi(self.card)
             # torch reports the L2 alone; up to 256 MB of Infinity Cache lie behind it.
-            cache = max(facts.L2_cache_size, 256 * _MIB)
+            cache = max(properties.L2_cache_size, 256 * _MIB)
         else:
             self.backend = "cuda"
-            self.architecture = f"sm_{facts.major}{facts.minor}"
-            self.card = str(facts.uuid)
+            self.architecture = f"sm_{properties.major}{properties.minor}"
+            self.card = str(properties.uuid)
             self.monitor = open_nvml(self.card)
-            cache = facts.L2_cache_size
+            cache = properties.L2_cache_size
         self._flush_bytes = max(256 * _MIB, 2 * cache)
 
     @cached_property
-    def _scrub(self) -> Any:
+    def _flush_buffer(self) -> Any:
         return torch.empty(self._flush_bytes // 4, dtype=torch.int32, device="cuda")
 
     @cached_property
@@ -69,7 +68,7 @@ class TorchGpu:
         torch.cuda.synchronize()
 
     def flush_cache(self) -> None:
-        self._scrub.zero_()
+        self._flush_buffer.zero_()
 
     def hold(self, seconds: float) -> None:
         torch.cuda._sleep(int(seconds * self._cycles_per_second))
@@ -90,7 +89,7 @@ class TorchGpu:
         with torch.cuda.stream(self._capture_stream):
             work()
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._capture_stream):  # waits for the rehearsal
+        with torch.cuda.graph(graph, stream=self._capture_stream):  # waits for the warm-up
             result = work()
         return graph.replay, result
 

@@ -9,14 +9,14 @@ import numpy as np
 from zlgate.measure.gpu.interface import Gpu
 from zlgate.measure.timing.arrays import arrays_in, copy_of, overwrite
 from zlgate.measure.timing.correctness import mismatch
-from zlgate.measure.timing.timers import Call, held, prepare
+from zlgate.measure.timing.timers import Call, prepare, queued
 
 LAUNCHES = 16
-_ROUGHLY = 0.05  # atomics make two right results differ
+_REPLAY_TOLERANCE = 0.05  # atomics make two right results differ
 
 
 class NoGraph(Exception):
-    """The case cannot be replayed as a graph. The attempt may have spoiled the process."""
+    """The case cannot be replayed as a graph. The attempt may have corrupted the process."""
 
 
 class Graph:
@@ -32,18 +32,18 @@ class Graph:
         except Exception as error:
             raise NoGraph(str(error).strip().partition("\n")[0]) from error
         prepare(calls, gpu, cold=False)
-        _prove(replay, last_inputs, arrays_in(self._outputs[-1]), expected, gpu)
-        self._sample = held(calls, replay, gpu, cold)
+        _check_replay(replay, last_inputs, arrays_in(self._outputs[-1]), expected, gpu)
+        self._sample = queued(calls, replay, gpu, cold)
 
     def __call__(self) -> float:
         return self._sample()
 
 
-def _prove(
+def _check_replay(
     replay: Callable[[], None], inputs: list[Any], outputs: list[Any], expected: list[Any], gpu: Gpu
 ) -> None:
     """A launch on a stream of the kernel's own choosing is not captured, and would time as next
-    to nothing. So the outputs are spoilt, and the replay has to bring a plain call's back."""
+    to nothing. So the outputs are overwritten, and the replay has to bring a plain call's back."""
     given = set(map(_allocation, inputs))
     for array in outputs:
         if _allocation(array) not in given:
@@ -52,7 +52,7 @@ def _prove(
     already_right = mismatch(results, expected, (0, 0)) is None
     replay()
     gpu.synchronize()
-    if already_right or mismatch(results, expected, _ROUGHLY):
+    if already_right or mismatch(results, expected, _REPLAY_TOLERANCE):
         raise NoGraph("its replay does not give the result of a plain call")
 
 

@@ -67,15 +67,15 @@ def _sample(samplers: Sequence[Sampler], gpu: Gpu | None, noise: float, limit: f
             time.sleep(_COOL_DOWN_SECONDS)
             continue
         rows += batch
-        spent = spent + took
+        spent += took
         kept_throttled = kept_throttled or throttled
         columns = [list(column) for column in zip(*rows, strict=True)]
-        steady = len(rows) >= FEWEST and all(_error(column) <= noise for column in columns)
+        steady = len(rows) >= FEWEST and all(_relative_error(column) <= noise for column in columns)
         if steady or late or len(rows) >= MOST:
             return Sampled(columns, kept_throttled)
 
 
-def _error(samples: list[float]) -> float:
+def _relative_error(samples: list[float]) -> float:
     """The median's standard error, as a share of it, from the interquartile range."""
     low, median, high = statistics.quantiles(samples)
     return 0.93 * (high - low) / math.sqrt(len(samples)) / median if median > 0 else math.inf

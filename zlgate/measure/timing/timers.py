@@ -42,7 +42,8 @@ def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
             gpu.synchronize()
         return (perf_counter() - start) / number
 
-    while (took := sample() * number) < _SHORTEST_CLOCK_SAMPLE and not (call.refresh or cold):
+    can_batch = not (call.refresh or cold)
+    while (took := sample() * number) < _SHORTEST_CLOCK_SAMPLE and can_batch:
         number *= 2
     rewarm = not cold and took < _LONGEST_TO_REWARM
     return sample
@@ -50,10 +51,10 @@ def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
 
 def events(call: Call, gpu: Gpu, *, cold: bool) -> Sampler:
     """Device time of one call. The stream is held while the host launches it."""
-    return held([call], call.run, gpu, cold)
+    return queued([call], call.run, gpu, cold)
 
 
-def held(calls: Sequence[Call], launch: Callable[[], Any], gpu: Gpu, cold: bool) -> Sampler:
+def queued(calls: Sequence[Call], launch: Callable[[], Any], gpu: Gpu, cold: bool) -> Sampler:
     """Device time of `launch`, which makes all of `calls`, over their number."""
     hold = _SPARE_HOLD
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from zlgate.measure.gpu.interface import Gpu
-from zlgate.measure.kernel import Kernel
 from zlgate.measure.requirements import Requirement, reason
 from zlgate.measure.timing import timers
 from zlgate.measure.timing.arrays import (
@@ -24,15 +23,15 @@ from zlgate.measure.timing.arrays import (
     on_host,
     size_in_bytes,
 )
+from zlgate.measure.timing.benchmark import Benchmark
 from zlgate.measure.timing.correctness import mismatch
 from zlgate.measure.timing.graph import LAUNCHES, Graph
 from zlgate.measure.timing.sampling import take_samples
 from zlgate.model.case import INTERPRETER, Case, Measurement
 from zlgate.model.compiled import Details
 from zlgate.model.errors import ZlgateError
-from zlgate.tuning.launches import watch
 from zlgate.tuning.tiles import table
-from zlgate.tuning.trials import validated
+from zlgate.tuning.triton_internals import checked_trials, watch
 
 # About 10 µs of traffic on an HBM3 card. The timer goes by size, not by a trial timing,
 # so that noise cannot switch it and a slowdown cannot switch it out of comparison.
@@ -41,7 +40,7 @@ _CHOICES = {"timing": ("auto", "events", "graph", "clock"), "cache": ("cold", "w
 
 
 def measure_kernel(
-    bench: Kernel,
+    bench: Benchmark,
     case: Case,
     params: Sequence[Any],
     named: Mapping[str, Any],
@@ -54,7 +53,7 @@ def measure_kernel(
     for name, choices in _CHOICES.items():
         if getattr(bench, name) not in choices:
             raise ZlgateError(f"`{name}` is {getattr(bench, name)!r}, not one of {choices}")
-    if skipped := unmet(bench, case, params, named, gpu):
+    if skipped := skip_if_unmet(bench, case, params, named, gpu):
         return Measurement(skipped), []
     try:
         trial = _Trial(bench, params, gpu)
@@ -64,8 +63,8 @@ def measure_kernel(
     return trial.time(case, graphs, quick) if case.state == "ok" else (Measurement(case), [])
 
 
-def unmet(
-    bench: Kernel, case: Case, params: Sequence[Any], named: Mapping[str, Any], gpu: Gpu | None
+def skip_if_unmet(
+    bench: Benchmark, case: Case, params: Sequence[Any], named: Mapping[str, Any], gpu: Gpu | None
 ) -> Case | None:
     """The case as skipped, if it does not meet `requires`."""
     if (required := _setting(bench.requires, params)) is None:
@@ -79,7 +78,7 @@ def unmet(
 
 
 def tiling_of(
-    bench: Kernel, config: dict[str, Any], params: Sequence[Any], gpu: Gpu | None
+    bench: Benchmark, config: dict[str, Any], params: Sequence[Any], gpu: Gpu | None
 ) -> str | None:
     """The case's tile table, in the words of the card's maker."""
     if bench.tiling is None:
@@ -91,7 +90,7 @@ def _setting(value: Any, params: Sequence[Any]) -> Any:
     return value(*params) if callable(value) else value
 
 
-def _amount(bench: Kernel, name: str, params: Sequence[Any]) -> float | None:
+def _amount(bench: Benchmark, name: str, params: Sequence[Any]) -> float | None:
     value = _setting(getattr(bench, name), params)
     if value is not None and not 0 <= float(value) < math.inf:
         raise ZlgateError(f"`{name}` is {value!r}, not a count")
@@ -107,7 +106,7 @@ def bound(function: Callable[..., Any], inputs: Any) -> Callable[[], Any]:
 
 
 class _Trial:
-    def __init__(self, bench: Kernel, params: Sequence[Any], gpu: Gpu | None):
+    def __init__(self, bench: Benchmark, params: Sequence[Any], gpu: Gpu | None):
         self.bench = bench
         self.params = params
         self.gpu = gpu
@@ -168,7 +167,7 @@ class _Trial:
         judge = self._judge(returned) if self.bench.reference else None
         fault = judge(self.outputs) if judge else None
         case.checked = self.checked
-        trials = list(validated(tuning, partial(self._is_right, call, poison, judge)))
+        trials = list(checked_trials(tuning, partial(self._is_right, call, poison, judge)))
         if any(each.seconds and each.valid is False for each in trials):
             self.notes.append("The tuner has a config that gives a wrong result")
         if launches.unreadable:

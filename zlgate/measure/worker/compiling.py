@@ -1,26 +1,40 @@
 """Compiling one case of a `Kernel`, on tensors that have shapes and no memory."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from zlgate.measure.kernel import Kernel
-from zlgate.measure.timing.trial import bound, tiling_of, unmet
+from zlgate.measure.timing.trial import bound, skip_if_unmet, tiling_of
 from zlgate.model.case import Case, Measurement
 from zlgate.model.compiled import COMPILED, Details
-from zlgate.tuning.offline import AbsentCard, compiled_by
+from zlgate.tuning.triton_internals import compile_for, compiled_by
+
+
+@dataclass(frozen=True)
+class _AbsentCard:
+    """Enough of a `Gpu` for `requires` and `tiling`."""
+
+    architecture: str
+
+    @property
+    def backend(self) -> str:
+        return "cuda" if self.architecture.startswith("sm_") else "rocm"
+
+    def free_memory(self) -> int:
+        return 1 << 50
 
 
 def prepare(target: str) -> None:
     """Before the suite is imported, so that it chooses its sizes for a GPU."""
-    AbsentCard(target).install()
+    compile_for(target)
     Kernel.device = "cuda"
 
 
 def compile_case(
     kernel: Kernel, case: Case, params: Any, named: dict[str, Any], target: str
 ) -> Measurement:
-    card: Any = AbsentCard(target)
-    if skipped := unmet(kernel, case, params, named, card):
+    card: Any = _AbsentCard(target)
+    if skipped := skip_if_unmet(kernel, case, params, named, card):
         return Measurement(skipped)
     kernel.device = "meta"
     try:

@@ -10,9 +10,8 @@ from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
-from asv_runner.discovery import _get_benchmark
-
 from zlgate.measure.kernel import Kernel
+from zlgate.measure.worker import asv_internals
 from zlgate.model.case import SECONDS, Case, case_id, unquoted
 from zlgate.model.errors import ZlgateError
 
@@ -33,7 +32,7 @@ def load(address: list[Any]) -> Any:
     module_name, owner_name, attribute = address
     module = importlib.import_module(module_name)
     owner = getattr(module, owner_name) if owner_name else None
-    return _get_benchmark(attribute, module, owner, getattr(owner or module, attribute))
+    return asv_internals.make_benchmark(module, owner, attribute)
 
 
 def kernel_of(benchmark: Any) -> Kernel | None:
@@ -65,12 +64,13 @@ def _candidates(module: ModuleType) -> Iterator[tuple[str | None, str]]:
 
 
 def _is_unfinished(kernel: type) -> bool:
-    """asv passes over an abstract class in silence, so a misspelt method would hide a kernel."""
+    """asv silently ignores an abstract class, so a misspelt method would hide a kernel."""
     own = vars(kernel).keys()
     if not inspect.isabstract(kernel) or kernel.__subclasses__():
         return False
     lacking = vars(kernel)["__abstractmethods__"]
-    return own >= {"params", "reference"} or any(get_close_matches(m, own, 1, 0.8) for m in lacking)
+    misspelt = any(get_close_matches(method, own, cutoff=0.8) for method in lacking)
+    return misspelt or own >= {"params", "reference"}
 
 
 def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
@@ -90,7 +90,9 @@ def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
     unit = SECONDS if benchmark.unit in ("s", "sec", "second") else str(benchmark.unit)
     names = [
         _param_names(values, labels, kernel is not None)
-        for values, labels in zip(benchmark._params, benchmark.params, strict=True)
+        for values, labels in zip(
+            asv_internals.param_values(benchmark), benchmark.params, strict=True
+        )
     ]
     cases = []
     for texts, labels in zip(

@@ -9,15 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-from asv_runner._aux import set_cpu_affinity_from_params
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from zlgate.measure.gpu.detect import current_gpu
 from zlgate.measure.kernel import Kernel
 from zlgate.measure.process import INSPECT_TARGET
+from zlgate.measure.worker import asv_internals
 from zlgate.measure.worker.discovery import kernel_of
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
@@ -32,15 +31,13 @@ def make_cache(benchmark: Any) -> None:
 def run_case(benchmark: Any, request: dict[str, Any]) -> dict[str, Any]:
     """Gives the measurement, asv's `number`, and any disturbances."""
     case = Case(**request["case"])
-    extra = request["extra"]
-    set_cpu_affinity_from_params(extra)
-    benchmark._attr_sources.insert(0, SimpleNamespace(**extra))
+    asv_internals.override_attributes(benchmark, request["extra"])
     benchmark.set_param_idx(_position(benchmark, request["labels"]))
     if benchmark.setup_cache_key is not None:
         benchmark.set_cache(pickle.loads(Path(_CACHE_FILE).read_bytes()))
 
     reasons = ["listed in skip_params"]
-    benchmark._setups = [_noting_skips(setup, reasons) for setup in benchmark._setups]
+    asv_internals.wrap_setups(benchmark, lambda setup: _noting_skips(setup, reasons))
     skipped = benchmark.do_setup()
     try:
         if skipped:
@@ -83,8 +80,8 @@ def _run_kernel(
     from zlgate.measure.timing.graph import NoGraph
     from zlgate.measure.timing.trial import measure_kernel
 
-    params = benchmark._build_params()
-    named = dict(zip(benchmark.param_names, benchmark._current_params, strict=True))
+    params = asv_internals.arguments(benchmark)
+    named = asv_internals.named_params(benchmark)
     if target := os.environ.get(INSPECT_TARGET):
         from zlgate.measure.worker.compiling import compile_case
 

@@ -12,10 +12,9 @@ import traceback
 from pathlib import Path
 from typing import IO, Any
 
-from asv_runner._aux import update_sys_path
-
 from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker import discovery, execution, probe
+from zlgate.measure.worker.asv_internals import update_sys_path
 from zlgate.measure.worker.isolation import Isolation
 from zlgate.model.errors import ZlgateError
 
@@ -75,12 +74,12 @@ def _answer(request: dict[str, Any], suite: str, stream: Any) -> dict[str, Any]:
 def _send(stream: IO[bytes] | Any, reply: dict[str, Any]) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
-    text = json.dumps(reply, ensure_ascii=False, default=_plain)
+    text = json.dumps(reply, ensure_ascii=False, default=_as_json)
     stream.write(text.encode(errors="replace") + b"\n")
     stream.flush()
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
     return dataclasses.asdict(value) if is_record else repr(value)
 
@@ -91,8 +90,10 @@ def _explain(error: BaseException) -> str:
         return str(error)
     lines = str(error).strip().splitlines() or [""]
     # Triton's compiler opens with "at 12:4:", quotes the source, and gives the reason last.
-    gist = f"{lines[0]} {lines[-1].strip()}" if lines[0].endswith(":") and lines[1:] else lines[0]
-    headline = f"{type(error).__name__}: {gist}".removesuffix(": ")[:_LONGEST_HEADLINE]
+    reason = lines[0]
+    if reason.endswith(":") and len(lines) > 1:
+        reason += f" {lines[-1].strip()}"
+    headline = f"{type(error).__name__}: {reason}".removesuffix(": ")[:_LONGEST_HEADLINE]
     report = traceback.TracebackException.from_exception(error)
     harness = (str(Path(__file__).parents[1]), "asv_runner", "importlib", "timeit")
     report.stack[:] = [f for f in report.stack if not any(part in f.filename for part in harness)]

@@ -16,9 +16,9 @@ class Scale(leather.Scale):
     """From `low` to `high`, or over their logarithms. Points beyond are drawn at the edge."""
 
     def __init__(self, low: float, high: float, ticks: dict[float, str], *, log: bool = False):
-        self._warp = math.log if log else float
-        self._low = self._warp(low)
-        self._span = self._warp(high) - self._warp(low) or 1
+        self._transform = math.log if log else float
+        self._low = self._transform(low)
+        self._span = self._transform(high) - self._transform(low) or 1
         self.low = low
         self.high = high
         self._ticks = ticks
@@ -26,7 +26,9 @@ class Scale(leather.Scale):
     @classmethod
     def linear(cls, low: float, high: float) -> "Scale":
         """Widened to round ticks, and to at least 5%, so that a steady figure looks flat."""
-        margin = max(0, 0.05 * max(abs(low), abs(high)) - (high - low)) / 2 or (low == high)
+        margin = max(0, 0.05 * max(abs(low), abs(high)) - (high - low)) / 2
+        if not margin and low == high:
+            margin = 1
         ticks = list(map(float, leather.Linear(low - margin, high + margin).ticks()))
         return cls(ticks[0], ticks[-1], {tick: f"{tick:g}" for tick in ticks})
 
@@ -42,8 +44,8 @@ class Scale(leather.Scale):
         return True
 
     def project(self, value: float, start: float, end: float) -> float:
-        share = (self._warp(value) - self._low) / self._span
-        return round(start + (end - start) * (0 if share < 0 else 1 if share > 1 else share), 1)
+        share = (self._transform(value) - self._low) / self._span
+        return round(start + (end - start) * min(max(share, 0), 1), 1)
 
     def ticks(self) -> list[float]:
         return list(self._ticks)
@@ -73,13 +75,13 @@ class Dots(_NoLegend, leather.Dots):
     pass
 
 
-class _Own(_NoLegend, leather.Shape):
+class _CustomShape(_NoLegend, leather.Shape):
     def validate_series(self, series: Any) -> None:
         pass
 
 
 @dataclass
-class Band(_Own):
+class Band(_CustomShape):
     boxes: Sequence[tuple[Point, Point]]
     """Opposite corners."""
 
@@ -107,7 +109,7 @@ class Mark:
 
 
 @dataclass
-class Marks(_Own):
+class Marks(_CustomShape):
     marks: Sequence[Mark]
 
     def to_svg(self, width: float, height: float, x: Scale, y: Scale, *_: Any) -> ET.Element:

@@ -47,7 +47,7 @@ def figures(trend: Trend, column: int, steps: list[Step], axis: Commits) -> Iter
     timeline = trend.timeline
     with np.errstate(over="ignore"):
         series = [each for each in _series(trend, column) if np.isfinite(each[2]).any()]
-    on_every_chart = [*_holes(trend, column, axis), *_changes(trend, axis)]
+    on_every_chart = [*_missing_figures(trend, column, axis), *_environment_changes(trend, axis)]
     for number, (name, unit, values) in enumerate(series):
         rows = np.flatnonzero(np.isfinite(values))
         size, symbol = prefixed(unit, float(np.abs(values[rows]).max()))
@@ -58,10 +58,11 @@ def figures(trend: Trend, column: int, steps: list[Step], axis: Commits) -> Iter
         points = _thinned(timeline.positions[rows], values[rows])
         marks = [*on_every_chart, *(_step(s, values, number, axis) for s in steps)]
         layers = [(Band(boxes), []), (Line("currentColor", 1), points)]
-        layers += [(Dots("currentColor", 2), points)] if len(points) <= _MOST_DOTS else []
+        if len(points) <= _MOST_DOTS:
+            layers.append((Dots("currentColor", 2), points))
         caption = f"{name}, {symbol}" if symbol else name
         scale = Scale.linear(float(min(ends)), float(max(ends)))
-        extent = _ONE_OF_THREE if series[1:] else _ALONE
+        extent = _ONE_OF_THREE if len(series) > 1 else _ALONE
         yield Figure(
             caption, chart(caption, axis.scale, scale, [*layers, (Marks(marks), [])], extent)
         )
@@ -114,7 +115,7 @@ def _thinned(positions: Ints, values: Floats) -> list[Point]:
     return list(zip(positions.tolist(), values.tolist(), strict=True))
 
 
-def _changes(trend: Trend, axis: Commits) -> Iterator[Mark]:
+def _environment_changes(trend: Trend, axis: Commits) -> Iterator[Mark]:
     timeline = trend.timeline
     for row, text in list(trend.environment.items())[-_MOST_MARKS:]:
         commit = timeline.commit(row)
@@ -122,7 +123,7 @@ def _changes(trend: Trend, axis: Commits) -> Iterator[Mark]:
         yield Mark(int(timeline.positions[row]), "◆", "environment", title, axis.link(commit))
 
 
-def _holes(trend: Trend, column: int, axis: Commits) -> Iterator[Mark]:
+def _missing_figures(trend: Trend, column: int, axis: Commits) -> Iterator[Mark]:
     """The line goes straight through these, as if all were well."""
     timeline = trend.timeline
     absent = np.isnan(timeline.values[: timeline.last_rows[column] + 1, column])
@@ -138,7 +139,8 @@ def _step(step: Step, values: Floats, chart_number: int, axis: Commits) -> Mark:
     """It points the way that its chart's line goes, and is filled if that is for the worse."""
     commit = step.timeline.commit(step.first_row)
     rose = (step.after > step.before) == (chart_number == 0 or step.case.unit != SECONDS)
-    symbol = ("▼▲" if step.worse else "▽△")[rose]
+    up, down = "▲▼" if step.worse else "△▽"
+    symbol = up if rose else down
     title = f"{commit.sha:.7} {commit.subject}: {step_words.change(step)}"
     style = "worse" if step.worse else "better"
     return Mark(step.positions[1], symbol, style, title, axis.link(commit))

@@ -72,7 +72,8 @@ def _speedup(latest: Latest) -> Iterator[Figure]:
     else:
         for (label, line), (colour, dashes) in zip(lines.items(), _STYLES, strict=False):
             layers += [(Line(colour, 2, dashes), line), (Dots(colour, 3), line)]
-            legend += [(_SWATCH.format(colour, dashes), label)] if label else []
+            if label:
+                legend.append((_SWATCH.format(colour, dashes), label))
     speedups = [1, *(speedup for _, speedup in points)]
     scales = (
         Scale.logarithmic(min(sizes), max(sizes), 2),

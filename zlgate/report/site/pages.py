@@ -21,7 +21,7 @@ from zlgate.report.site import over_commits, over_sizes
 from zlgate.report.text import one_line
 
 SIGNATURE = '<meta name="generator" content="zlgate">'
-_ROWS_A_PAGE = 20
+_ROWS_PER_PAGE = 20
 _RECENT_RUNS = 100
 _MOST_STEPS = 25
 
@@ -69,7 +69,8 @@ class _Op:
     def page(self, number: int = 0) -> str:
         slug = "_".join(re.findall("[a-z0-9]+", self.name.lower()))[:60]
         digest = hashlib.sha256(self.name.encode()).hexdigest()[:8]
-        return f"op-{slug}-{digest}{f'-{number + 1}' * bool(number)}.html"
+        suffix = f"-{number + 1}" if number else ""
+        return f"op-{slug}-{digest}{suffix}.html"
 
     def on(self, runner: str) -> list[_Row]:
         return [rows[runner] for rows in self.cases.values() if runner in rows]
@@ -100,7 +101,7 @@ class Site:
         self._first = min(int(trend.timeline.positions[0]) for trend in trends)
         scale = over_commits.commit_scale(self._commits, self._first)
         self._axis = over_commits.Commits(scale, self._link)
-        self._a_page = max(1, _ROWS_A_PAGE // len(trends))
+        self._per_page = max(1, _ROWS_PER_PAGE // len(trends))
         self.ops = self._gather()
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
@@ -129,7 +130,7 @@ class Site:
                     op = ops.setdefault(case.op, _Op(case.op))
                     op.cases.setdefault(case.id, {})[runner] = row
         for op in ops.values():
-            op.links = {c: f"{op.page(n // self._a_page)}#c{n}" for n, c in enumerate(op.cases)}
+            op.links = {c: f"{op.page(n // self._per_page)}#c{n}" for n, c in enumerate(op.cases)}
         return dict(sorted(ops.items()))
 
     def common_files(self) -> Iterator[tuple[str, str]]:
@@ -162,7 +163,9 @@ class Site:
         }
         by_size = over_sizes.figures(latest)
         numbered = list(enumerate(op.cases.items()))
-        parts = [numbered[at : at + self._a_page] for at in range(0, len(numbered), self._a_page)]
+        parts = [
+            numbered[at : at + self._per_page] for at in range(0, len(numbered), self._per_page)
+        ]
         for number, cases in enumerate(parts):
             context = {"op": op, "number": number, "pages": len(parts), "cases": cases}
             yield (
