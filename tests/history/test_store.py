@@ -2,6 +2,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -123,3 +124,15 @@ def test_a_finished_run_survives_a_history_that_cannot_be_written(tmp_path):
         journal.finish(journal.origin)
     (tmp_path / "history").unlink()
     assert recover(tmp_path, history, print)[0].origin.complete
+
+
+def test_a_file_from_before_a_column_was_added_opens_and_a_later_one_must_have_it(monkeypatch):
+    earlier = parquet.encode(run(case("a", 1.0)))
+    schema = parquet.CASE_SCHEMA.append(pa.field("later", pa.string()))
+    monkeypatch.setattr(parquet, "CASE_SCHEMA", schema)
+    opened = parquet.decode(earlier, "f")
+    assert (opened.column("later"), opened.cases[0].id) == ([None], "a")
+    later = parquet.encode(opened)
+    assert parquet.decode(later, "f").table.schema == schema
+    with pytest.raises(parquet.DamagedFile):
+        parquet.decode(later.replace(b"\x05later", b"\x05lxter"), "f")

@@ -1,9 +1,11 @@
 import csv
 import io
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import zlgate
 from tests.made import case, run
+from zlgate.model.notes import Caveat, Gap
 
 NASTY = "=cmd|'/c'!A1 <script>alert(1)</script>\x00"
 BASE = run(case("a[n=1]", 1.0), case("a[n=2]", 1.0), case(NASTY, 1.0))
@@ -45,7 +47,9 @@ def test_html_leaves_nothing_out_and_needs_nothing_else():
 
 def test_a_verdict_with_endless_warnings_still_fits():
     verdict = zlgate.compare(HEAD, [BASE])
-    verdict.warnings = verdict.gaps = [f"{n} " + "<" * 5000 for n in range(500)]
+    texts = [f"{n} " + "<" * 5000 for n in range(500)]
+    notes = tuple(kind(text=text) for kind in (Gap.SAVED, Caveat.SAVED) for text in texts)
+    verdict = replace(verdict, notes=notes)
     verdict.comparisons[0].runner = "<" * 5000
     verdict.comparisons *= 50
     text = zlgate.render(verdict, "markdown")

@@ -77,9 +77,8 @@ def trends_of(workspace: Workspace, branch: str, settings_file: Path | None) -> 
     timelines = read_timelines(workspace.history, commits, workspace.runner_name, say)
     if not timelines:
         runner = f" on the runner `{workspace.runner_name}`" if workspace.runner_name else ""
-        say(
-            f"There is no run of {branch}{runner} in {workspace.history}. {_how_to_measure(workspace)}"
-        )
+        advice = _how_to_measure(workspace)
+        say(f"There is no run of {branch}{runner} in {workspace.history}. {advice}")
     with if_slow("Finding steps", say):
         return [trend_of(timeline, policy) for timeline in timelines]
 

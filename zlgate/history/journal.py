@@ -39,7 +39,7 @@ class Journal:
         draft = self._path.with_name(f"{os.urandom(8).hex()}.draft")
         self._file = draft.open("w", encoding="utf-8")
         fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._encoded = run and parquet.encode(run.with_origin(**vars(self.origin)))
+        self._encoded = parquet.encode(run.with_origin(**vars(self.origin))) if run else None
         self._write_origin(self.origin)
         draft.rename(self._path)
 

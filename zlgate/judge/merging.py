@@ -29,7 +29,7 @@ def merge(
         notes += _shard_gaps(comparisons, cases)
 
     outcomes = [verdict.outcome for verdict in verdicts]
-    worst = max(outcomes, key=_WORST_LAST.index, default="inconclusive")
+    worst = max(outcomes, key=_WORST_LAST.index) if outcomes else "inconclusive"
     # A module that does not import is reported by every shard.
     distinct = {(case.runner, case.id): case for case in sorted(cases, key=attrgetter("blocks"))}
     if len(distinct) < len(cases):

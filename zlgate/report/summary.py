@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from zlgate.model.origin import DEFAULT_RUNNER
 from zlgate.model.predicate import Predicate
@@ -37,7 +38,7 @@ def is_notable(case: CaseVerdict) -> bool:
     return remarkable or case.change not in ("unchanged", "new")
 
 
-def tally(cases: list[CaseVerdict]) -> list[str]:
+def tally(cases: Iterable[CaseVerdict]) -> list[str]:
     """Such as `3 regressed`, for all that is not simply unchanged."""
     counts = Counter(map(_kind, cases))
     order = (
