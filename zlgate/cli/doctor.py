@@ -84,9 +84,8 @@ def _clone(workspace: "Workspace", _: "Machine", base: str | None) -> tuple[bool
 def _settings(workspace: "Workspace", *_: object) -> tuple[bool, str]:
     from zlgate.gate import settings
 
-    return True, ", ".join(
-        sorted(settings.load(workspace.root, None).model_fields_set)
-    ) or "defaults"
+    keys = sorted(settings.load(workspace.root, None).model_fields_set)
+    return True, ", ".join(keys) or "defaults"
 
 
 def _conf(workspace: "Workspace", *_: object) -> tuple[bool, str]:
@@ -124,18 +123,14 @@ def _runs(workspace: "Workspace", machine: "Machine", base: str | None) -> tuple
     history = workspace.history
     tip = repository.commit(base)
     # Of another harness's runs, only their results tell the device.
-    partitions = (
-        [partition_of(machine.runner)]
-        if workspace.has_suite
-        else history.partitions(machine.runner.name)
-    )
+    partitions = history.partitions(machine.runner.name)
+    if workspace.has_suite:
+        partitions = [partition_of(machine.runner)]
     found = (choose_baseline(history, repository, partition, tip) for partition in partitions)
     baseline = max(found, key=lambda each: len(each.runs), default=Baseline())
     if baseline.warnings:
         return False, str(baseline.warnings[0])
     if not baseline.runs:
-        return (
-            False,
-            f"{base} has no run on this runner yet: run `{workspace.measuring_command}` on it",
-        )
+        command = workspace.measuring_command
+        return False, f"{base} has no run on this runner yet: run `{command}` on it"
     return True, f"{count(len(baseline.runs), 'run')} of {base} in {workspace.history}"

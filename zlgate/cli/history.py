@@ -1,4 +1,5 @@
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -77,9 +78,8 @@ def check(history: str | None) -> int:
         f"{store}/{path} has no run's name, so it is never read" for path in upkeep.misnamed(paths)
     ]
     print_text("".join(f"{one_line(fault)}\n" for fault in faults))
-    say(
-        f"Checked {_runs(entries)} in {store}: {f'{len(faults):,} at fault' if faults else 'sound'}"
-    )
+    state = f"{len(faults):,} at fault" if faults else "sound"
+    say(f"Checked {_runs(entries)} in {store}: {state}")
     return int(bool(faults))
 
 
@@ -101,13 +101,16 @@ def copy(places: tuple[str, ...], history: str | None) -> int:
 
     from zlgate.cli.context import workspace_here
     from zlgate.history import upkeep
+    from zlgate.history.state import state_folder
     from zlgate.history.store import pull_request_tag
 
     if pull_request_tag() and places[-1].startswith(("git:", "s3://")):
         raise ZlgateError(f"a pull request's job only reads the history {places[-1]}")
     source = _open(places[0] if places[1:] else history)
     entries = _runs_among(source, source.files.everything())
-    target = workspace_here(places[-1]).writable_history
+    target = _open(places[-1])
+    if (root := workspace_here().root) / ".zlgate" in Path(str(target)).parents:
+        state_folder(root)
     there = set(target.files.everything())
     lacking = [entry for entry in entries if entry.path not in there]
     damaged = upkeep.copy(source, target, _reading(source, lacking))

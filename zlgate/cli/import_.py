@@ -36,12 +36,12 @@ def import_(
       zlgate import .asv/results
     """
     from zlgate.cli.context import workspace_here
-    from zlgate.gate import importing
+    from zlgate.gate.files import import_as_history, import_as_one_run
 
     workspace = workspace_here(history, runner)
     if not any(file.is_dir() for file in files):
-        importing.as_one_run(workspace, files, commit, hints)
+        import_as_one_run(workspace, files, commit, hints)
     elif len(files) > 1 or commit:
         raise click.UsageError("give a results folder alone, and without --commit")
     else:
-        importing.as_history(workspace, files[0])
+        import_as_history(workspace, files[0])

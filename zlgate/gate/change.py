@@ -47,17 +47,13 @@ class Change:
         base_ref: str | None = None,
         head_ref: str | None = None,
         settings_file: Path | None = None,
-        request: Request | None = None,
+        request: Request = Request(),
     ) -> Self:
         """Without `head_ref`, the head is the working tree."""
-        request = request or Request()
         repository = workspace.repository
         head = repository.commit(head_ref or "HEAD")
         base_ref = base_ref or request.branch or workspace.main_branch()
-        is_requested = bool(request.branch) and base_ref in (
-            request.branch,
-            f"origin/{request.branch}",
-        )
+        is_requested = base_ref.removeprefix("origin/") == request.branch
         is_tag = not is_requested and repository.is_tag(base_ref)
         # A tag stands for itself, even on a release branch. Its settings are out of date, though.
         if request.branch and request.base_commit and (is_requested or is_tag):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from zlgate.gate import plan
 from zlgate.gate.change import Change
@@ -185,12 +186,10 @@ class Gate:
             edited=Phrase.AS_EDITED() if change.edits else "",
             advice=Phrase.RUN(command=command) if can_measure else Phrase.IMPORT_HEAD(),
         )
-        comparison = Comparison(
-            runner=name,
-            head=change.head,
-            base=change.base,
-            base_ref=change.base_ref,
-            runner_name=name,
-            shard=self.selection.shard,
-        )
+        commits: dict[str, Any] = {
+            "head": change.head,
+            "base": change.base,
+            "base_ref": change.base_ref,
+        }
+        comparison = Comparison(name, runner_name=name, shard=self.selection.shard, **commits)
         return Verdict.of([], [*change.notes, gap], [comparison])

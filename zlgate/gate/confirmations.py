@@ -24,7 +24,6 @@ class Confirmations:
     def __init__(self, workspace: Workspace, head: Origin, base: str, live: Remeasurer | None):
         self.notes: list[Note] = []
         self._workspace = workspace
-        self._history = workspace.history
         self._head = head
         self._live = live
         self._commits = base, head.commit
@@ -35,13 +34,12 @@ class Confirmations:
 
     def _load(self, side: int) -> dict[str, list[Measurement]]:
         rounds: dict[str, list[Measurement]] = {}
-        for entry in self._history.entries(
-            partition_of(self._head.runner), str(self._commits[side])
-        ):
+        history = self._workspace.history
+        for entry in history.entries(partition_of(self._head.runner), str(self._commits[side])):
             if (entry.kind, entry.tag) != (_KINDS[side], self._tag):
                 continue
             try:
-                run = self._history.load(entry)
+                run = history.load(entry)
             except DamagedFile as error:
                 self.notes.append(Caveat.DAMAGED(part="confirmation", error=str(error)))
                 continue

@@ -1,17 +1,33 @@
-"""`zlgate compare OLD NEW`: the gate on two result files."""
+"""Result files of other tools: comparing two, and storing some under a commit and a runner."""
 
+import hashlib
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from zlgate._files import read
 from zlgate.gate import settings
-from zlgate.gate.importing import read_with_progress
 from zlgate.gate.workspace import Workspace
+from zlgate.history.baseline import latest_runs
+from zlgate.history.store import partition_of
 from zlgate.judge.comparison import Context, judge
 from zlgate.judge.lineup import Lineup
+from zlgate.model.case import NO_UNIT
+from zlgate.model.errors import ZlgateError
 from zlgate.model.notes import Caveat
+from zlgate.model.origin import DEFAULT_RUNNER, Origin
+from zlgate.model.progress import Say, counted, if_slow
+from zlgate.model.run import Run
 from zlgate.model.selection import Selection
+from zlgate.model.units import count, some
 from zlgate.model.verdict import Verdict
+
+
+def read_with_progress(file: Path, hints: dict[str, Any], say: Say) -> Run:
+    with if_slow(f"Reading {file}", say):
+        return read(file, **hints)
 
 
 def compare_files(
@@ -27,3 +43,113 @@ def compare_files(
     only_in_old = [text for text in old.origin.warnings if text not in new.origin.warnings]
     notes = [Caveat.IN_FILE(file=base, text=text) for text in only_in_old]
     return judge(Lineup(new, [old], policy, selection), None, Context(head, base, last_notes=notes))
+
+
+def import_as_one_run(
+    workspace: Workspace, files: Sequence[Path], commit: str | None, hints: dict[str, Any]
+) -> None:
+    say = workspace.say
+    runs = [read_with_progress(file, hints, say) for file in files]
+    for file, run in zip(files, runs, strict=True):
+        if not run.table.num_rows:
+            raise ZlgateError(f"{file} has no cases, so nothing was imported")
+        if NO_UNIT in run.column("unit"):
+            raise ZlgateError(f"{file} gives no unit. Name it with --unit, such as GB/s or ms")
+        if run.origin.kind == "dirty" and not commit:
+            raise ZlgateError(
+                f"{file} is of a tree with uncommitted edits. If that is fine, give --commit"
+            )
+    origins = [run.origin for run in runs]
+    if len(devices := {origin.runner.device for origin in origins} - {""}) > 1:
+        raise ZlgateError(f"these files are from different devices: {some(sorted(devices))}")
+    first = max(origins, key=lambda origin: bool(origin.runner.device))
+    fresh = Origin()
+    origin = replace(
+        first,
+        id=fresh.id,
+        recorded_at=fresh.recorded_at,
+        commit=_commit(workspace, commit, {origin.commit for origin in origins if origin.commit}),
+        runner=replace(first.runner, name=workspace.runner_name or first.runner.name),
+        kind="commit" if first.kind == "dirty" else first.kind,
+        tag=None if first.kind == "dirty" else first.tag,
+        complete=all(origin.complete for origin in origins),
+        warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
+    )
+    joined = runs[0]
+    if len(runs) > 1:
+        joined = Run.of(origin, (each for run in runs for each in run.measurements()))
+    if dropped := _hidden_by(joined, origin, workspace):
+        warning = (
+            f"An earlier import at this commit had {some(dropped)}, and the newest alone counts. "
+            "Import a commit's files in one call."
+        )
+        origin = replace(origin, warnings=(*origin.warnings, warning))
+    workspace.store(joined.with_origin(**vars(origin)))
+    failed = sum(state in ("error", "wrong") for state in joined.column("state"))
+    failures = f" ({failed:,} FAILED)" if failed else ""
+    say(
+        f"Imported {count(joined.table.num_rows, 'case')}{failures} "
+        f"as a run of {origin.commit:.8} on the runner `{origin.runner}`"
+    )
+    for warning in origin.warnings:
+        say(f"warning: {warning}")
+
+
+def _hidden_by(run: Run, origin: Origin, workspace: Workspace) -> list[str]:
+    """The cases of the commit's earlier run that this one lacks, and would hide."""
+    if not origin.selection.whole:
+        return []
+    try:
+        earlier = latest_runs(
+            workspace.history, partition_of(origin.runner), str(origin.commit), None
+        )
+    except ZlgateError:  # a damaged run is just what a new import replaces
+        return []
+    ids = dict.fromkeys(case_id for each in earlier for case_id in each.index)
+    return [each for each in ids if each not in run.index]
+
+
+def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:
+    repository = workspace.repository
+    if given or not stated:
+        return repository.commit(given or "HEAD")
+    if len(stated) > 1:
+        raise ZlgateError("these files are of different commits. Import them one at a time")
+    try:
+        return repository.commit(stated.pop())
+    except ZlgateError as error:
+        message = f"the file's own commit is not here, so give --commit: {error}"
+        raise ZlgateError(message) from error
+
+
+def import_as_history(workspace: Workspace, folder: Path) -> None:
+    """All files are read before any is stored. Importing the same ones again changes nothing."""
+    say = workspace.say
+    files = sorted(
+        f for f in folder.rglob("*.json") if f.name not in ("benchmarks.json", "machine.json")
+    )
+    if not files:
+        raise ZlgateError(f"{folder} has no asv result file")
+    runs = [read(f, format="asv") for f in counted(files, len(files), "Read {} of {} files", say)]
+    # Machines and environments are not comparable, so each is a runner where there are several.
+    several = [
+        key
+        for key in ("host", "environment")
+        if len({run.origin.conditions.get(key) for run in runs}) > 1
+    ]
+    origins = []
+    for file, run in zip(files, runs, strict=True):
+        origin = run.origin
+        commit = str(origin.commit)
+        if not re.fullmatch(r"[0-9a-f]{40}", commit):
+            commit = workspace.repository.commit(commit)
+        parts = [workspace.runner_name, *(origin.conditions.get(key) for key in several)]
+        runner = replace(origin.runner, name="/".join(filter(None, parts)) or DEFAULT_RUNNER)
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+        origins.append(replace(origin, id=digest, commit=commit, runner=runner))
+    stored = counted(runs, len(runs), "Stored {} of {} runs", say)
+    for run, origin in zip(stored, origins, strict=True):
+        workspace.store(run.with_origin(**vars(origin)))
+    names = sorted({str(origin.runner) for origin in origins})
+    commits = len({origin.commit for origin in origins})
+    say(f"Imported {count(len(runs), 'run')} of {count(commits, 'commit')} on {some(names, 8)}")

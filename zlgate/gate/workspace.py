@@ -4,10 +4,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from zlgate.history import journal
 from zlgate.history.git import Repository
+from zlgate.history.journal import Journal, recover
 from zlgate.history.location import conf_file, open_history, project_root
-from zlgate.history.state import state_folder
 from zlgate.history.store import History
 from zlgate.measure.harness_settings import Harness
 from zlgate.measure.measurer import Measurer
@@ -32,14 +31,8 @@ class Workspace:
     @cached_property
     def history(self) -> History:
         history = open_history(self.root, self._history)
-        journal.recover(self.root, history, self.say)
+        recover(self.root, history, self.say)
         return history
-
-    @property
-    def writable_history(self) -> History:
-        if Path(str(self.history)).is_relative_to(self.root / ".zlgate"):
-            state_folder(self.root)
-        return self.history
 
     @property
     def has_suite(self) -> bool:
@@ -60,7 +53,9 @@ class Workspace:
         return [suite, other] if suite else [other]
 
     def store(self, run: Run) -> None:
-        journal.store(self.root, self.history, run)
+        """For a run that is whole already, as an imported one is."""
+        journal = Journal(self.root, self.history, run.origin)
+        journal.store(run.with_origin(**vars(journal.origin)))
 
     def main_branch(self) -> str:
         repository = self.repository

@@ -38,9 +38,8 @@ class Publisher:
         self._pr = pr
         self._repository = repo or variable("GITHUB_REPOSITORY") or ""
         self._token = (token or variable("GITHUB_TOKEN") or variable("GH_TOKEN") or "").strip()
-        self._api_url = (api_url or variable("GITHUB_API_URL") or "https://api.github.com").rstrip(
-            "/"
-        )
+        api_url = api_url or variable("GITHUB_API_URL") or "https://api.github.com"
+        self._api_url = api_url.rstrip("/")
         self._link = link or self._event.run_url
         if not self._link and (run := variable("GITHUB_RUN_ID")):
             server = variable("GITHUB_SERVER_URL", "https://github.com")

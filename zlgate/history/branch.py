@@ -117,9 +117,8 @@ class Branch:
             pushed = self._mirror.git("push", *options, "origin", f"{commit}:{self._ref}")
             if not pushed.returncode:
                 break
-            if time.monotonic() > deadline or not _LOST_RACE.search(
-                pushed.stderr.decode(errors="replace")
-            ):
+            lost_race = _LOST_RACE.search(pushed.stderr.decode(errors="replace"))
+            if not lost_race or time.monotonic() > deadline:
                 raise self._failure("push", pushed.stderr)
             time.sleep(random.uniform(0, 4) * (time.monotonic() - began))
         self._tip = commit

@@ -132,9 +132,8 @@ class Repository:
         near = self.git(*walk, f"--max-count={min(_NEAR, most)}", "--").split()
         yield from near
         if len(near) == _NEAR < most:
-            yield from self.git(
-                *walk, f"--skip={_NEAR}", f"--max-count={most - _NEAR}", "--"
-            ).split()
+            rest = f"--skip={_NEAR}", f"--max-count={most - _NEAR}"
+            yield from self.git(*walk, *rest, "--").split()
 
     def log(self, commit: str) -> list[Commit]:
         """`commit` and its first-parent ancestors, oldest first."""

@@ -27,8 +27,7 @@ _TORN_LINE = (ValueError, TypeError, KeyError, parquet.DamagedFile)
 class Journal:
     """One JSON line a measurement. The file is locked for as long as its writer lives."""
 
-    def __init__(self, root: Path, history: History, origin: Origin, run: Run | None = None):
-        """`run` is given if it is whole already, as an imported one is."""
+    def __init__(self, root: Path, history: History, origin: Origin):
         self.origin = marked_for_job(origin)
         self._history = history
         self._measurements: list[Measurement] = []
@@ -39,8 +38,7 @@ class Journal:
         draft = self._path.with_name(f"{os.urandom(8).hex()}.draft")
         self._file = draft.open("w", encoding="utf-8")
         fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._encoded = parquet.encode(run.with_origin(**vars(self.origin))) if run else None
-        self._write_origin(self.origin)
+        self._write({"history": str(history), "origin": asdict(self.origin)})
         draft.rename(self._path)
 
     def add(self, measurement: Measurement) -> None:
@@ -48,40 +46,27 @@ class Journal:
         case, rounds, reference_rounds = measurement
         self._write([asdict(case), rounds, reference_rounds])
 
-    def _write_origin(self, origin: Origin) -> None:
-        entry = {"history": str(self._history), "origin": asdict(origin)}
-        if self._encoded:
-            entry["run"] = base64.b64encode(self._encoded).decode()
-        self._write(entry)
-
     def _write(self, entry: object) -> None:
         self._file.write(json.dumps(entry, default=list) + "\n")
         self._file.flush()
 
     def finish(self, origin: Origin) -> Run:
         """Stores what was added, under its final origin."""
-        self.origin = marked_for_job(origin)
-        self._write_origin(self.origin)
-        run = Run.of(self.origin, self._measurements)
-        self._encoded = parquet.encode(run)
-        self.commit()
+        run = Run.of(marked_for_job(origin), self._measurements)
+        self.store(run)
         return run
 
-    def commit(self) -> None:
+    def store(self, run: Run) -> None:
         """If the history cannot be written, the journal stays for `recover`."""
-        assert self._encoded is not None
+        data = parquet.encode(run)
         with self._file:
+            self._write({"history": str(self._history), "run": base64.b64encode(data).decode()})
             try:
-                self._history.files.write({path_of(self.origin): self._encoded})
+                self._history.files.write({path_of(run.origin): data})
             except ZlgateError as error:
                 message = f"{error}. The run is kept, and stored on the next try"
                 raise ZlgateError(message) from error
             self._path.unlink(missing_ok=True)
-
-
-def store(root: Path, history: History, run: Run) -> None:
-    """For a run that is whole already."""
-    Journal(root, history, run.origin, run).commit()
 
 
 def recover(root: Path, history: History, say: Say) -> list[Run]:

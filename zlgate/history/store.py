@@ -170,9 +170,8 @@ def pull_request_tag() -> str | None:
 def marked_for_job(origin: Origin) -> Origin:
     """Marks a run that a pull request's job made, so that it serves no other as a baseline."""
     tag = pull_request_tag()
-    return (
-        replace(origin, kind="pull-request", tag=tag) if tag and origin.kind == "commit" else origin
-    )
+    is_proposed = tag is not None and origin.kind == "commit"
+    return replace(origin, kind="pull-request", tag=tag) if is_proposed else origin
 
 
 def partition_of(runner: Runner) -> str:

@@ -58,11 +58,11 @@ def differences(base: Case | None, head: Case) -> Note | None:
             step = figure(BYTES, old, new) if key == "shared_bytes" else f"{old} → {new}"
             if old != new:
                 parts.append(f"`{name}` {label} {step}" if len(now) > 1 else f"{label} {step}")
-    counts = [
-        sum(each.config is None for each in details_of(c.details).launches) for c in (base, head)
-    ]
-    if counts[0] != counts[1]:
-        parts.append("launches {} → {}".format(*counts))
+    old, new = (
+        sum(not each.config for each in details_of(c.details).launches) for c in (base, head)
+    )
+    if old != new:
+        parts.append(f"launches {old} → {new}")
     return Cause.RECOMPILED(differences=", ".join(parts) or "code changed")
 
 

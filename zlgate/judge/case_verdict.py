@@ -10,7 +10,7 @@ from zlgate.judge.lineup import Lineup, Sides
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
 from zlgate.model.case import Case
-from zlgate.model.metrics import Metrics, metrics_of
+from zlgate.model.metrics import metrics_of
 from zlgate.model.notes import Cause, Note
 from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change, Status
 
@@ -144,7 +144,3 @@ def _waiver(
         who = f'the rule "{rule}"' if rule else "the policy"
         return f"{who} says to {limits.action}"
     return None
-
-
-def lost_reference(base: Metrics | None, head: Metrics | None) -> bool:
-    return bool(base and head and base.speedup and not head.speedup)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zlgate.judge.case_verdict import lost_reference
 from zlgate.judge.lineup import Lineup
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement
@@ -109,7 +108,7 @@ def _of_case(case: CaseVerdict, movement: Movement | None, measured_peak: bool) 
     head = case.head
     if head is None:
         return
-    if lost_reference(base, head):
+    if base and base.speedup and not head.speedup:
         yield Caveat.REFERENCE_GONE
     if movement and movement.reference == "faster" and movement.change != "regressed":
         fell = base and base.speedup and head.speedup and head.speedup < base.speedup * 0.98

@@ -1,7 +1,7 @@
 """The verdict on a run, from all the evidence."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from zlgate.judge import caveats
 from zlgate.judge.case_verdict import judge_case
@@ -52,17 +52,14 @@ class Context:
     base_ref: str | None = None
     commits_behind: int = 0
     base_is_tag: bool = False
-    no_baseline: Note = field(default_factory=Gap.NO_BASELINE)
+    no_baseline: Note = Note(Gap.NO_BASELINE)
     """What to say if the baseline is empty."""
     first_notes: Sequence[Note] = ()
     last_notes: Sequence[Note] = ()
 
 
-def judge(
-    lineup: Lineup, suspects: list[Suspect] | None, context: Context | None = None
-) -> Verdict:
+def judge(lineup: Lineup, suspects: list[Suspect] | None, context: Context = Context()) -> Verdict:
     """`suspects` have been through `confirm`. With None, nothing could be measured again."""
-    context = context or Context()
     policy = lineup.policy
     moved = movements(lineup.first, suspects or []) if lineup.first else {}
     timed = [(c, moved[c.id]) for c in lineup.cases if c.id in moved and c.unit == SECONDS]

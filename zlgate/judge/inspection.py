@@ -15,9 +15,8 @@ from zlgate.model.verdict import CaseVerdict, Change, Comparison, Status, Verdic
 
 
 def judge_compiled(
-    head: Run, base: Run, policy: Policy, context: Context | None = None, allow_empty: bool = False
+    head: Run, base: Run, policy: Policy, context: Context = Context(), allow_empty: bool = False
 ) -> Verdict:
-    context = context or Context()
     before, now = ({case.id: case for case in run.cases} for run in (base, head))
     gone = [case for case in base.cases if case.id not in now and not case.stands_for_module]
     cases = [*head.cases, *gone]

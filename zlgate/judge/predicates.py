@@ -113,9 +113,8 @@ def _fell(
         detail += ": the reference got faster"
         return Predicate(name, limits.reference_faster != "fail", detail)
     # What the latency leaves unexplained comes from the declared work or the peak.
-    exact = drop - math.log(movement.head / movement.base) * (
-        -1 if movement.higher_is_better else 1
-    )
+    slowdown = math.log(movement.head / movement.base) * (-1 if movement.higher_is_better else 1)
+    exact = drop - slowdown
     if min(exact, drop) > movement.allowed:
         what = "the byte count or the peak" if name == "bw_util" else "the FLOP count"
         return Predicate(name, False, f"{detail}: {what} changed")

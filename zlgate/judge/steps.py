@@ -63,9 +63,8 @@ def _lasting(stretches: list[Stretch]) -> list[Stretch]:
             neighbours = [n for n in (at - 1, at + 1) if 0 <= n < len(stretches)]
             around = [stretches[n].level for n in neighbours]
             if len(brief.rows) < LASTING_RUNS and not min(around) < brief.level < max(around):
-                host = stretches[
-                    min(neighbours, key=lambda n: abs(stretches[n].level - brief.level))
-                ]
+                nearer = min(neighbours, key=lambda n: abs(stretches[n].level - brief.level))
+                host = stretches[nearer]
                 host.rows = np.union1d(host.rows, brief.rows)
                 del stretches[at]
                 break

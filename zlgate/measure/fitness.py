@@ -72,9 +72,8 @@ def a_against_a(machine: Machine, say: Say) -> Iterator[Check]:
     for case_id, times in medians.items():
         typical = statistics.median(times)
         noise = statistics.stdev(times) / typical
-        detail = (
-            f"{case_id}: {figure(SECONDS, typical)} ±{100 * noise:.1f}% over {_ROUNDS} processes"
-        )
+        time = figure(SECONDS, typical)
+        detail = f"{case_id}: {time} ±{100 * noise:.1f}% over {_ROUNDS} processes"
         if noise <= _QUIET:
             yield Check("ok", "A/A", detail)
         else:
