@@ -25,8 +25,14 @@ def gaps(lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]) -
         if case.change == "unsure" and case.id not in moved and limits.gates
     ]:
         yield Gap.METHOD_CHANGED(cases=uncompared)
-    if unresolved := [case_id for case_id, movement in moved.items() if movement.unresolved]:
-        yield Gap.OUT_OF_TIME(cases=unresolved)
+    unshown: dict[Gap, list[str]] = {}
+    for case, limits in zip(cases, lineup.limits, strict=True):
+        movement = moved.get(case.id)
+        if movement and movement.gap and limits.gates and not case.blocks:
+            unshown.setdefault(movement.gap, []).append(case.id)
+    if any(case.blocks for case in cases):
+        unshown.pop(Gap.NO_PLACE, None)  # they were dropped because the gate fails anyway
+    yield from (kind(cases=ids) for kind, ids in unshown.items())
     base = lineup.base
     if base and not base.origin.selection.whole:
         # A case that the base was never asked for is not known to be new.

@@ -3,25 +3,43 @@ proven or cleared. docs/verdicts.md gives the rule and what it guarantees."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from zlgate.judge import ranks
+from zlgate.judge import clearing, ranks
 from zlgate.judge.scores import View, views
 from zlgate.model.case import Case
 from zlgate.model.errors import ZlgateError
 from zlgate.model.figures import Figures, Typical
 from zlgate.model.notes import Doubt, Note
-from zlgate.model.ragged import Floats
+from zlgate.model.ragged import Flags, Floats, Ints
 from zlgate.model.run import Run
 
 Remeasure = Callable[[list[str]], tuple[Run, Run] | None]
 Claim = Literal["worse", "better", "reference faster"]
+Result = Literal["open", "proven", "cleared", "undecided", "cut short", "dropped", "broken"]
 
 MOST_PAIRS = 16
 LOOKS = {8: 0.12, 10: 0.04, 12: 0.10, MOST_PAIRS: 0.74}
 """After how many pairs a suspect can be proven, and the share of its budget spent there."""
+_CLEAR_CUT_PAIRS = 4
+_MOST_CLEAR_CUT = 15
+
+
+class Needs(NamedTuple):
+    """What clearing a gated suspect goes by. The figures are signed scores."""
+
+    limit: float
+    """The slowdown that has to be ruled out."""
+    first_pass: float
+    """The head's slowest round so far."""
+    slowest_stored: float
+    """The base's slowest recent run."""
+    doubted: bool
+    """Whether the first pass has left the question open."""
+    is_extra: bool
+    """Whether that alone made it a suspect."""
 
 
 @dataclass
@@ -35,10 +53,16 @@ class Suspect:
     """The chance of a false proof that this suspect may use."""
     clear_below: float
     """A head round whose signed score is under this is back at the baseline's level."""
+    needs: Needs | None = None
+    """Set if the gate cannot pass unless this case is shown not to be much slower."""
 
-    result: Literal["open", "proven", "cleared", "undecided", "cut short", "broken"] = "open"
+    result: Result = "open"
     reason: Note | None = None
     """Why it was cut short, unless time ran out."""
+    shown: bool = False
+    """Whether its pairs so far meet its `needs`."""
+    shift: float = 0.0
+    """Of the medians so far, signed as the claim is."""
     broken: Case | None = None
     view: View = View.MEDIANS
     base: list[Figures] = field(default_factory=list)
@@ -63,6 +87,7 @@ def confirm(suspects: list[Suspect], remeasure: Remeasure) -> list[Suspect]:
             _add_pair(suspect, *pair)
         if measured := [suspect for suspect in pending if suspect.result == "open"]:
             _decide(measured)
+        _drop_needless(suspects)
     return suspects
 
 
@@ -142,13 +167,48 @@ def _decide(suspects: list[Suspect]) -> None:
     # Clearing early can only lose detections, never add a false alarm.
     back = medians[pairs:].min(axis=0) < [suspect.clear_below for suspect in suspects]
     hopeless = (p_value > _futility_bound(pairs)) | (back & (plain_shift < tolerance))
+    shown = _shown(suspects, base, head, steadiest)
     for column, suspect in enumerate(suspects):
+        suspect.shown = bool(shown[column])
+        suspect.shift = float(plain_shift[column])
         if proven_in[column] >= 0:
             suspect.result = "proven"
             suspect.view = list(scores)[proven_in[column]]
-        elif hopeless[column] or pairs == MOST_PAIRS:
-            doubtful = pairs >= 8 and plain_shift[column] >= suspect.tolerance
-            suspect.result = "undecided" if doubtful else "cleared"
+        elif (hopeless[column] and suspect.shown) or pairs == MOST_PAIRS:
+            least = suspect.tolerance if pairs >= 8 or not suspect.needs else suspect.needs.limit
+            doubtful = suspect.shift >= least and (pairs >= 8 or suspect.needs is not None)
+            suspect.result = "undecided" if doubtful or not suspect.shown else "cleared"
+
+
+def _shown(suspects: list[Suspect], base: Floats, head: Floats, steadiest: Ints) -> Flags:
+    """For each suspect, whether its needs are met. `base` and `head` are (view, round, suspect)."""
+    columns = np.arange(len(suspects))
+    free = Needs(np.inf, 0, 0, False, False)
+    needs = Needs(*np.array([suspect.needs or free for suspect in suspects]).T)
+    limit = np.asarray(needs.limit)
+    is_last = base.shape[1] == MOST_PAIRS
+    theirs, ours = (side[np.zeros_like(steadiest), :, columns].T for side in (base, head))
+    steady = (side[steadiest, :, columns].T for side in (head, base))
+    # A steadier view sheds a busy machine's noise, and might shed a real slowdown with it.
+    in_steadiest = clearing.level_is_under(*steady, limit, last_look=is_last)
+    in_steadiest &= ranks.shift(ours, theirs) < 2 * limit
+    level = in_steadiest | clearing.level_is_under(ours, theirs, limit, last_look=is_last)
+    seldom = clearing.is_seldom_slow(ours, theirs, limit, np.asarray(needs.first_pass))
+    return np.isinf(limit) | (level & seldom)
+
+
+def _drop_needless(suspects: list[Suspect]) -> None:
+    """Stops measuring the extra suspects when likelier ones fail the gate, or are about to."""
+    gated = [(suspect, suspect.needs) for suspect in suspects if suspect.needs]
+    has_failed = any(suspect.result in ("proven", "broken") for suspect, _ in gated)
+    clear_cut = [
+        (suspect, needs)
+        for suspect, needs in gated
+        if len(suspect.head) >= _CLEAR_CUT_PAIRS and suspect.shift > needs.limit
+    ]
+    for suspect, needs in gated if has_failed else clear_cut[_MOST_CLEAR_CUT:]:
+        if needs.is_extra and suspect.result == "open":
+            suspect.result = "dropped"
 
 
 def margin_of(tolerance: Floats) -> Floats:

@@ -8,6 +8,7 @@ from zlgate.judge.confirm import Suspect
 from zlgate.judge.drift import find_drift
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.policy import CasePolicy, Policy, for_cases
+from zlgate.judge.suspects import choose_suspects
 from zlgate.model.case import Case
 from zlgate.model.origin import MEASURED_PEAK
 from zlgate.model.run import BASELINE_RUNS, Run, coverage, overlay
@@ -51,11 +52,11 @@ class Lineup:
         self.limits = list(for_cases(policy, self.cases, names))
         self.first = _first_pass(head, self.window, self.sides, self.limits)
 
-    def suspects(self) -> list[Suspect]:
+    def suspects(self, *, doubt_all: bool = False) -> list[Suspect]:
         """The cases to measure again. Shards divide the false-alarm budget."""
         shards = self.only.shard[1] if self.only.shard else 1
         budget = self.policy.false_alarm_percent / 100 / shards
-        return self.first.suspects(budget) if self.first else []
+        return choose_suspects(self.first, budget, doubt_all=doubt_all) if self.first else []
 
     @cached_property
     def drifts(self) -> dict[str, float]:

@@ -7,14 +7,16 @@ from typing import Literal
 import numpy as np
 
 from zlgate.judge import ranks
-from zlgate.judge.confirm import Suspect, signed_views
+from zlgate.judge.clearing import FAR
+from zlgate.judge.confirm import Needs, Suspect, signed_views
 from zlgate.judge.first_pass import FirstPass
-from zlgate.judge.scores import View
+from zlgate.judge.scores import View, score
 from zlgate.model.case import Case
 from zlgate.model.figures import Figures
-from zlgate.model.notes import Doubt, Note
+from zlgate.model.notes import Doubt, Gap, Note
 
 _FEWEST_FOR_RANKS = 4
+_DOUBTS = {"undecided": Doubt.NOISY, "cut short": Doubt.STOPPED, "dropped": Doubt.NO_PLACE}
 
 
 @dataclass(slots=True)
@@ -39,29 +41,57 @@ class Movement:
     """What `shift` was taken from."""
     doubt: Note | None = None
     """Why confirmation, though tried, did not settle the case."""
-    unresolved: bool = False
-    """It would fail unconfirmed, and confirmation stopped before it could tell."""
+    gap: Gap | None = None
+    """Set unless the case was shown either to have regressed, or not to be much slower."""
     broken: Case | None = None
     """The case as it failed on the head during confirmation."""
 
 
-def movements(first: FirstPass, suspects: list[Suspect]) -> dict[str, Movement]:
+def movements(
+    first: FirstPass, suspects: list[Suspect], *, ran_own_code: bool = False
+) -> dict[str, Movement]:
+    """`ran_own_code` says that each side of the pairs is known to have run its own commit."""
     result = _unconfirmed(first)
-    if not any(suspect.head or suspect.broken for suspect in suspects):
-        for suspect in suspects:
-            result[suspect.case.id].doubt = suspect.reason
-        return result
     examined = {suspect.case.id for suspect in suspects}
-    for case, limits in zip(first.cases, first.limits, strict=True):
+    any_measured = any(suspect.head or suspect.broken for suspect in suspects)
+    for case, limits in zip(first.cases, first.limits, strict=True) if any_measured else ():
         movement = result[case.id]
         waived = limits.accepted is not None or limits.action == "ignore"
         if case.id not in examined and movement.change != "unchanged" and not waived:
             movement.change = "unsure"
             movement.doubt = Doubt.NO_PLACE()
-    for suspect in suspects:
-        _apply(suspect, result[suspect.case.id])
-    _spread_doubt(first, result, examined)
+    # A claim that can fail the gate has the last word.
+    for suspect in sorted(suspects, key=lambda suspect: suspect.claim == "worse"):
+        movement = result[suspect.case.id]
+        if suspect.broken:
+            movement.broken = suspect.broken
+        elif not suspect.head or (suspect.result == "cut short" and suspect.reason):
+            movement.doubt = suspect.reason  # the unconfirmed rule stands
+        else:
+            _apply(suspect, movement)
+        if suspect.needs:
+            movement.gap = _gap(suspect, suspect.needs, movement, ran_own_code)
+            if movement.gap:
+                movement.change = "unsure"
+                movement.confirmed = False
+    if any_measured:
+        _spread_doubt(first, result, examined)
     return result
+
+
+def _gap(suspect: Suspect, needs: Needs, movement: Movement, ran_own_code: bool) -> Gap | None:
+    if movement.change == "regressed" or suspect.broken:
+        return None
+    if suspect.result == "cut short":
+        looks_slower = suspect.shift > suspect.tolerance if suspect.head else movement.gap
+        if looks_slower or (needs.doubted and not suspect.shown):
+            return Gap.NOT_REPEATED if suspect.reason else Gap.OUT_OF_TIME
+        return None
+    if not suspect.shown:
+        return Gap.NO_PLACE if suspect.result == "dropped" else Gap.TOO_NOISY
+    fresh_base = score(Figures.stack(suspect.base).kernel.median) * suspect.sign
+    moved_too = fresh_base.min() - needs.slowest_stored > max(needs.limit, FAR)
+    return Gap.BASE_MOVED if moved_too and not ran_own_code else None
 
 
 def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
@@ -70,8 +100,9 @@ def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
     suite_slower = worse.suite_shift > first.tolerance
     noticeable = worse.shift > np.maximum(first.tolerance, 2 * worse.scale * ~suite_slower)
     noticeable |= -worse.shift > np.maximum(first.tolerance, 4 * worse.scale)
+    doubted = first.doubted_unconfirmed
     change = np.select(
-        [worse.beyond_noise, better.beyond_noise, noticeable],
+        [worse.fails_unconfirmed, better.fails_unconfirmed, noticeable | doubted],
         ["regressed", "improved", "unsure"],
         "unchanged",
     )
@@ -86,38 +117,28 @@ def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
         *(shift, shift - half, shift + half, first.tolerance, worse.unconfirmed_limit),
         *(first.sign < 0, reference),
     )
-    found = map(Movement, *(column.tolist() for column in columns))
+    found = list(map(Movement, *(column.tolist() for column in columns)))
+    for column in np.flatnonzero(doubted & (change == "unsure")):
+        found[column].gap = Gap.NOT_CONFIRMED
     return {case.id: movement for case, movement in zip(first.cases, found, strict=True)}
 
 
 def _apply(suspect: Suspect, movement: Movement) -> None:
-    if suspect.broken:
-        movement.broken = suspect.broken
-        return
-    if suspect.result == "cut short" and suspect.reason:
-        movement.doubt = suspect.reason  # the unconfirmed rule stands
-        return
     if suspect.claim == "reference faster":
         movement.reference = "faster" if suspect.result == "proven" else None
-        if suspect.head and not movement.pairs:
+        if not movement.pairs:
             _take_rounds(suspect, movement)
         return
-    if movement.confirmed and movement.change == "regressed":
+    if movement.confirmed and movement.change == "improved" and suspect.result != "proven":
         return
-    beyond_noise = movement.change == "regressed"
-    if suspect.head:
-        _take_rounds(suspect, movement)
+    _take_rounds(suspect, movement)
     movement.allowed = movement.tolerance
     movement.confirmed = suspect.result in ("proven", "cleared")
+    movement.doubt = _DOUBTS[suspect.result]() if suspect.result in _DOUBTS else None
     if suspect.result == "proven":
         movement.change = "regressed" if suspect.claim == "worse" else "improved"
-    elif suspect.result == "cleared":
-        movement.change = "unchanged"
     else:
-        movement.change = "unsure"
-        ran_out = suspect.result == "cut short"
-        movement.doubt = Doubt.STOPPED() if ran_out else Doubt.NOISY()
-        movement.unresolved = ran_out and beyond_noise
+        movement.change = "unchanged" if suspect.result == "cleared" else "unsure"
 
 
 def _take_rounds(suspect: Suspect, movement: Movement) -> None:

@@ -26,7 +26,7 @@ def p_value(head: Floats, base: Floats, *, capped: bool = False) -> Floats:
 
 def shift(head: Floats, base: Floats) -> Floats:
     """The Hodges-Lehmann estimate: the median of all differences."""
-    median: Floats = np.median(_differences(head, base), axis=0)
+    median: Floats = np.median(differences(head, base), axis=0)
     return median
 
 
@@ -35,11 +35,12 @@ def interval(head: Floats, base: Floats) -> tuple[Floats, Floats]:
     pairs = len(head)
     _, tail = _null_distribution(pairs, False)
     cut = int((tail <= 0.025).sum()) - 1
-    ordered = np.sort(_differences(head, base), axis=0)
+    ordered = np.sort(differences(head, base), axis=0)
     return ordered[cut], ordered[-1 - cut]
 
 
-def _differences(head: Floats, base: Floats) -> Floats:
+def differences(head: Floats, base: Floats) -> Floats:
+    """Every head round less every base round."""
     return (head[:, None] - base[None]).reshape(len(head) * len(base), -1)
 
 

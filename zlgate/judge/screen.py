@@ -7,9 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from zlgate.judge import noise
+from zlgate.judge.clearing import FAR
 from zlgate.model.ragged import Flags, Floats, column_quantiles
 
 SMALLEST_SUITE = 5
+_SMALL_SUITE = 60
+_OUTLIER_ALLOWANCE = 0.02
+_MOST_ALLOWANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -68,15 +72,43 @@ class Screen:
         return self.head - self.lowest_level - np.minimum(self.suite_shift, 0) > self.tolerance
 
     @cached_property
-    def unconfirmed_limit(self) -> Floats:
-        """The shift past which a case fails when it cannot be measured again."""
-        margin = np.maximum(self.unconfirmed_tolerance, 4 * np.maximum(self.scale, self.own_error))
-        slowest = np.fmax.reduce(noise.since_last_step(self.history, margin))
-        return slowest + margin - (self.head - self.shift)
+    def above_best_level(self) -> Floats:
+        """As `shift`, but from the lower quartile of the recent runs: noise mostly adds time."""
+        quartile = column_quantiles(self.recent[-self.RECENT_RUNS :], 0.25)[0]
+        stayed = np.abs(self.head - self.history[-1]) < self.unconfirmed_tolerance
+        return self.head - np.where(
+            stayed, self.history[-1], np.minimum(quartile, self.history[-1])
+        )
+
+    @cached_property
+    def _margin(self) -> Floats:
+        # One outlier among few runs makes `scale` huge. The typical difference it leaves alone.
+        most = np.maximum(4 * noise.scale(self.history, 0.25), FAR / 4)
+        spread = np.maximum(np.minimum(self.scale, most), self.own_error)
+        return np.maximum(self.unconfirmed_tolerance, 4 * spread)
+
+    @cached_property
+    def noise_limit(self) -> Floats:
+        """The shift past which a case is outside all that its history and noise explain."""
+        slowest = np.fmax.reduce(noise.since_last_step(self.history, self._margin))
+        return slowest + self._margin - (self.head - self.shift)
 
     @cached_property
     def beyond_noise(self) -> Flags:
-        return self.shift > self.unconfirmed_limit + 1e-9  # exactly at the limit is allowed
+        return self.shift > self.noise_limit + 1e-9  # exactly at the limit is allowed
+
+    @cached_property
+    def unconfirmed_limit(self) -> Floats:
+        """The shift past which a case fails when it cannot be measured again.
+
+        The more cases there are, the further out the unluckiest of them lands.
+        """
+        allowance = _OUTLIER_ALLOWANCE * max(0, len(self.head) ** (1 / 3) - _SMALL_SUITE ** (1 / 3))
+        return self.noise_limit + np.minimum(allowance, _MOST_ALLOWANCE)
+
+    @cached_property
+    def fails_unconfirmed(self) -> Flags:
+        return self.shift > self.unconfirmed_limit + 1e-9
 
     @cached_property
     def log_odds(self) -> Floats:

@@ -42,8 +42,30 @@ class Gap(Kind):
         "If that is intended, add a `Perf-Accept` trailer."
     )
     OUT_OF_TIME = (
-        "Confirmation stopped before it could clear {cases:names}, far slower on the "
-        "first pass. Compare again on the runner, or raise `confirm_seconds`."
+        "Confirmation stopped before it could clear {cases:names}, which may be slower. "
+        "Compare again on the runner, which goes on from here, or raise `confirm_seconds`."
+    )
+    TOO_NOISY = (
+        "After 16 pairs of rounds, {cases:names} may still be much slower, or slow in many "
+        "processes. Measure the head again on a quiet machine. If it is always this noisy, raise "
+        "its `unconfirmed_tolerance_percent` in a rule."
+    )
+    NO_PLACE = (
+        "{cases:names} looked much slower, and likelier suspects were measured instead. "
+        "Compare them alone, with `--bench`."
+    )
+    NOT_REPEATED = (
+        "{cases:names} may be slower, and could not be measured again on both commits. The row "
+        "says why. Fix that, or if the change is intended, add a `Perf-Accept` trailer."
+    )
+    NOT_CONFIRMED = (
+        "{cases:names} may be much slower, and one run cannot tell that from noise. Compare on "
+        "the runner, which measures suspects again. For another tool's results, set `[harness]`."
+    )
+    BASE_MOVED = (
+        "The base is now as slow as the head on {cases:names}, and far slower than in its stored "
+        "runs, so both sides may have run the same code. Check that each commit's own build is "
+        "what runs. If the machine has changed, measure the base branch again."
     )
     SLOWER_THAN_TAG = (
         "Far slower than at the tag itself, though not than before it: {cases:names}. "
