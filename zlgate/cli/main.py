@@ -19,7 +19,7 @@ from zlgate.cli.history import history
 from zlgate.cli.import_ import import_
 from zlgate.cli.init import init
 from zlgate.cli.inspect import inspect
-from zlgate.cli.output import BAD_INPUT, CRASHED, say
+from zlgate.cli.output import BAD_INPUT, CRASHED, flush_log, say
 from zlgate.cli.run import run
 from zlgate.cli.show import show
 from zlgate.cli.site import site
@@ -82,7 +82,15 @@ def main() -> NoReturn:
     # Cases and verdicts are many small objects with no cycles, which are not worth searching.
     gc.set_threshold(1_000_000)
     sys.meta_path.insert(0, _NoPandas())
-    code = _exit_code()
+    try:
+        code = _exit_code()
+    except SystemExit as stop:  # click's on a closed pipe, or a library's; neither is a verdict
+        code = stop.code if isinstance(stop.code, int) and stop.code != 1 else BAD_INPUT
+    except KeyboardInterrupt:
+        code = 128 + signal.SIGINT
+    except BaseException:  # Python would exit with 1, which means that the gate failed
+        code = CRASHED
+    flush_log()
     gc.freeze()
     sys.exit(code)
 

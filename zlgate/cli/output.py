@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -27,7 +27,24 @@ _STATUS = re.compile(rf"\b({'|'.join(_COLOURS)})\b")
 
 
 def say(line: str) -> None:
-    click.echo(one_line(line), err=True)
+    """A log that cannot be written must not change the exit code."""
+    try:
+        click.echo(one_line(line), err=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def flush_log() -> None:
+    """Left to Python, a failure here would become the exit code."""
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def format_of(path: Path) -> str:
@@ -62,4 +79,7 @@ def print_text(text: str, *, coloured: bool = False) -> None:
         sys.stdout.write(text)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`, which must not change the exit code
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+    except OSError as error:
+        _discard(sys.stdout)
+        raise ZlgateError(f"cannot write the report to stdout: {error.strerror}") from error

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from zlgate.gate.excuses import accepted_by_trailers
 from zlgate.gate.settings import Settings, from_disk, load
 from zlgate.gate.workspace import Workspace
-from zlgate.judge.policy import read_trailers
 from zlgate.model.notes import Caveat, Note
 from zlgate.model.origin import Origin
 
@@ -66,7 +66,7 @@ class Change:
         # A pull request does not get to write its own rules.
         read = partial(repository.read, tip) if request.is_pull_request else from_disk
         settings = load(workspace.root, settings_file, read)
-        accepted, notes = read_trailers(repository.messages(base, head))
+        accepted, notes = accepted_by_trailers(repository, base, head)
         if request.accepts_all:
             accepted = {"*": request.accepts_all, **accepted}
         settings = settings.model_copy(update={"accept": settings.accept | accepted})

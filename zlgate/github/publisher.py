@@ -71,8 +71,8 @@ class Publisher:
 
     def publish(self, verdict: Verdict) -> None:
         if self._in_actions:
-            for line in job.annotations(verdict):
-                print(line, file=sys.stderr)
+            with suppress(OSError):
+                sys.stderr.writelines(f"{line}\n" for line in job.annotations(verdict))
         try:
             job.write_summary(verdict, self._link)
             failed = sum(case.blocks for case in verdict.cases)

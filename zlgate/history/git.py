@@ -178,9 +178,17 @@ class Repository:
         ask = "rev-list", "--ignore-missing", "--stdin", "--not", "--all"
         return set(commits).intersection(self.plumbing(*ask, data=asked).stdout.decode().split())
 
-    def messages(self, base: str, head: str) -> str:
-        """The messages of the commits that `head` adds to `base`, oldest first."""
-        return self.git("log", "--reverse", "--format=%B", f"{base}..{head}", "--")
+    def with_trailer(self, key: str, base: str | None, head: str) -> list[tuple[str, str]]:
+        """The commits that `head` adds to `base` and that have this trailer, oldest first, each
+        with its message."""
+        options = "--reverse", "--topo-order", "--no-show-signature", "-z", "--format=%H %B"
+        commits = f"{base}..{head}" if base else head
+        found = self.git("log", *options, "-i", f"--grep=^{key}", commits, "--").split("\0")
+        return [(entry.partition(" ")[0], entry.partition(" ")[2]) for entry in found if entry]
+
+    def differ_beyond_docs(self, one: str, other: str) -> bool:
+        docs = (f":(exclude,icase)*.{suffix}" for suffix in ("md", "rst", "png", "svg"))
+        return bool(self.git("diff-tree", "-r", "--name-only", one, other, "--", ".", *docs))
 
     def read(self, commit: str, path: Path) -> str | None:
         """The text of a working-tree path as `commit` has it."""

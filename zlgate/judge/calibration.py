@@ -75,7 +75,8 @@ def calibrate(runs: Sequence[Run], policy: Policy) -> Calibration:
     if known:
         pools = _Pools([rounds[row] for row in known], rng)
         smallest = _smallest(pools, first.tolerance[known], policy.false_alarm_percent / 100)
-        unconfirmed = FirstPass(last, runs[-BASELINE_RUNS:], cases, limits).worse.unconfirmed_limit
+        recent = FirstPass(last, runs[-BASELINE_RUNS:], cases, limits)
+        unconfirmed = recent.unconfirmed_limit(recent.worse)
         for row, least in zip(known, smallest, strict=True):
             _describe(result.cases[row], score(rounds[row]), least, unconfirmed[row])
         trials = max(10, min(200, 20_000 // len(known)))

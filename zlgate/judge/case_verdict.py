@@ -9,9 +9,10 @@ from zlgate.judge.causes import Circumstances
 from zlgate.judge.lineup import Lineup, Sides
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
-from zlgate.model.case import Case
+from zlgate.model.case import BYTES, Case
 from zlgate.model.metrics import metrics_of
 from zlgate.model.notes import Cause, Note
+from zlgate.model.predicate import Predicate
 from zlgate.model.verdict import ACCEPTED, ALREADY_FAILED, NOT_REACHED, CaseVerdict, Change, Status
 
 _WIDEST = 700  # a larger logarithm overflows
@@ -61,6 +62,8 @@ def judge_case(
     if failed := [predicate for predicate in found if not predicate.passed]:
         status = "FAILED"
         facts |= of_failure(base, head, limits, head_complete=lineup.head.origin.complete)
+        if movement and movement.within_bound and limits.bound and _all_follow_time(failed, case):
+            facts["waiver"] = f"{ACCEPTED}: {limits.bound.reason}"
         if head_metrics:
             facts["trend"] = lineup.trend(case.id, head_metrics.value or 0.0)
             if change not in ("regressed", "missing"):
@@ -106,6 +109,14 @@ def _change(
         if (old := getattr(base, name)) != (new := getattr(head, name))
     ]
     return "unsure", [Cause.METHOD_CHANGED(changes=changes)]
+
+
+def _all_follow_time(failed: list[Predicate], case: Case) -> bool:
+    """Whether accepting the case's slowdown accounts for all of these."""
+    following = (
+        ("memory",) if case.unit == BYTES else ("latency", "value", "speedup", "bw_util", "tflops")
+    )
+    return all(predicate.name in following for predicate in failed)
 
 
 def _of_movement(movement: Movement) -> dict[str, Any]:

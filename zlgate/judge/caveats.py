@@ -1,14 +1,16 @@
 """What a verdict has to say beside its cases: the evidence that it lacks, and warnings."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from zlgate.judge.clearing import FAR
 from zlgate.judge.lineup import Lineup
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import names
+from zlgate.judge.scores import higher_is_better, score
 from zlgate.model.case import INTERPRETER, SECONDS
 from zlgate.model.notes import Caveat, Gap, Note
 from zlgate.model.verdict import CaseVerdict
@@ -39,6 +41,28 @@ def gaps(lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]) -
         absent = (case for case in lineup.cases if case.id not in base.index and case.state == "ok")
         if unasked := [case.id for case in absent if not base.origin.selection.takes(case)]:
             yield Gap.PARTIAL_BASE(cases=unasked)
+
+
+def of_base_failures(lineup: Lineup, still_failing: Collection[str]) -> Iterator[Note]:
+    """A failure on the base excuses the head only if it is known to last."""
+    ids = []
+    for sides, limits in zip(lineup.sides, lineup.limits, strict=True):
+        base = sides.base
+        if not (base and base.failed and limits.action == "fail") or base.id in still_failing:
+            continue
+        having = [run for run in lineup.window if base.id in run.index]
+        before = (
+            having[-2].figures.kernel.median[having[-2].index[base.id]] if having[1:] else np.nan
+        )
+        if np.isnan(before):  # it failed twice running, or there is only one run
+            continue
+        now, _ = sides.head_figures
+        sign = -1 if higher_is_better(sides.case, limits) else 1
+        is_fine = sign * (score(np.array(now)) - score(before)) < FAR
+        if not (is_fine or (limits.accepted and not sides.case.failed)):
+            ids.append(base.id)
+    if ids:
+        yield Gap.BASE_FAILED_ONCE(cases=ids)
 
 
 def warnings(

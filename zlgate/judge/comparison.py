@@ -1,6 +1,6 @@
 """The verdict on a run, from all the evidence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from zlgate.judge import caveats
@@ -54,6 +54,10 @@ class Context:
     base_is_tag: bool = False
     no_baseline: Note = Note(Gap.NO_BASELINE)
     """What to say if the baseline is empty."""
+    ran_own_code: bool = False
+    """Whether each side of the pairs is known to have run its own commit."""
+    base_still_fails: Collection[str] = ()
+    """The cases that the base failed again, when it was tried just for that."""
     first_notes: Sequence[Note] = ()
     last_notes: Sequence[Note] = ()
 
@@ -61,7 +65,11 @@ class Context:
 def judge(lineup: Lineup, suspects: list[Suspect] | None, context: Context = Context()) -> Verdict:
     """`suspects` have been through `confirm`. With None, nothing could be measured again."""
     policy = lineup.policy
-    moved = movements(lineup.first, suspects or []) if lineup.first else {}
+    moved = (
+        movements(lineup.first, suspects or [], ran_own_code=context.ran_own_code)
+        if lineup.first
+        else {}
+    )
     timed = [(c, moved[c.id]) for c in lineup.cases if c.id in moved and c.unit == SECONDS]
     last_origin = lineup.baseline[-1].origin if lineup.baseline else None
     circumstances = Circumstances.of(last_origin, lineup.head.origin, timed)
@@ -73,6 +81,7 @@ def judge(lineup: Lineup, suspects: list[Suspect] | None, context: Context = Con
     notes = [
         *context.first_notes,
         *caveats.gaps(lineup, cases, moved),
+        *caveats.of_base_failures(lineup, context.base_still_fails),
         *(Caveat.SAVED(text=text) for text in lineup.head.origin.warnings),
         *circumstances.warnings(),
         *caveats.warnings(lineup, cases, moved),

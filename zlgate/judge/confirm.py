@@ -13,7 +13,7 @@ from zlgate.model.case import Case
 from zlgate.model.errors import ZlgateError
 from zlgate.model.figures import Figures, Typical
 from zlgate.model.notes import Doubt, Note
-from zlgate.model.ragged import Flags, Floats, Ints
+from zlgate.model.ragged import Floats, Ints
 from zlgate.model.run import Run
 
 Remeasure = Callable[[list[str]], tuple[Run, Run] | None]
@@ -23,19 +23,16 @@ Result = Literal["open", "proven", "cleared", "undecided", "cut short", "dropped
 MOST_PAIRS = 16
 LOOKS = {8: 0.12, 10: 0.04, 12: 0.10, MOST_PAIRS: 0.74}
 """After how many pairs a suspect can be proven, and the share of its budget spent there."""
-_CLEAR_CUT_PAIRS = 4
 _MOST_CLEAR_CUT = 15
 
 
 class Needs(NamedTuple):
-    """What clearing a gated suspect goes by. The figures are signed scores."""
+    """What clearing a gated suspect goes by."""
 
     limit: float
     """The slowdown that has to be ruled out."""
-    first_pass: float
-    """The head's slowest round so far."""
-    slowest_stored: float
-    """The base's slowest recent run."""
+    was_far: bool
+    """Whether a round of the first pass was far slower."""
     doubted: bool
     """Whether the first pass has left the question open."""
     is_extra: bool
@@ -61,6 +58,7 @@ class Suspect:
     """Why it was cut short, unless time ran out."""
     shown: bool = False
     """Whether its pairs so far meet its `needs`."""
+    clear_cut: bool = False
     shift: float = 0.0
     """Of the medians so far, signed as the claim is."""
     broken: Case | None = None
@@ -167,47 +165,43 @@ def _decide(suspects: list[Suspect]) -> None:
     # Clearing early can only lose detections, never add a false alarm.
     back = medians[pairs:].min(axis=0) < [suspect.clear_below for suspect in suspects]
     hopeless = (p_value > _futility_bound(pairs)) | (back & (plain_shift < tolerance))
-    shown = _shown(suspects, base, head, steadiest)
+    _weigh_evidence(suspects, base, head, steadiest)
     for column, suspect in enumerate(suspects):
-        suspect.shown = bool(shown[column])
         suspect.shift = float(plain_shift[column])
         if proven_in[column] >= 0:
             suspect.result = "proven"
             suspect.view = list(scores)[proven_in[column]]
         elif (hopeless[column] and suspect.shown) or pairs == MOST_PAIRS:
-            least = suspect.tolerance if pairs >= 8 or not suspect.needs else suspect.needs.limit
-            doubtful = suspect.shift >= least and (pairs >= 8 or suspect.needs is not None)
+            few_pairs = suspect.needs.limit if suspect.needs else np.inf
+            doubtful = suspect.shift >= (suspect.tolerance if pairs >= 8 else few_pairs)
             suspect.result = "undecided" if doubtful or not suspect.shown else "cleared"
 
 
-def _shown(suspects: list[Suspect], base: Floats, head: Floats, steadiest: Ints) -> Flags:
-    """For each suspect, whether its needs are met. `base` and `head` are (view, round, suspect)."""
+def _weigh_evidence(suspects: list[Suspect], base: Floats, head: Floats, steadiest: Ints) -> None:
+    """Notes whether each suspect's needs are met. `base` and `head` are (view, round, suspect)."""
     columns = np.arange(len(suspects))
-    free = Needs(np.inf, 0, 0, False, False)
-    needs = Needs(*np.array([suspect.needs or free for suspect in suspects]).T)
-    limit = np.asarray(needs.limit)
-    is_last = base.shape[1] == MOST_PAIRS
-    theirs, ours = (side[np.zeros_like(steadiest), :, columns].T for side in (base, head))
-    steady = (side[steadiest, :, columns].T for side in (head, base))
-    # A steadier view sheds a busy machine's noise, and might shed a real slowdown with it.
-    in_steadiest = clearing.level_is_under(*steady, limit, last_look=is_last)
-    in_steadiest &= ranks.shift(ours, theirs) < 2 * limit
-    level = in_steadiest | clearing.level_is_under(ours, theirs, limit, last_look=is_last)
-    seldom = clearing.is_seldom_slow(ours, theirs, limit, np.asarray(needs.first_pass))
-    return np.isinf(limit) | (level & seldom)
+    limit = np.array([suspect.needs.limit if suspect.needs else np.inf for suspect in suspects])
+    was_far = np.array([bool(suspect.needs and suspect.needs.was_far) for suspect in suspects])
+    plain, steady = (
+        (head[view, :, columns].T, base[view, :, columns].T)
+        for view in (np.zeros_like(steadiest), steadiest)
+    )
+    shown = clearing.is_shown(plain, steady, limit, was_far, is_last=base.shape[1] == MOST_PAIRS)
+    if base.shape[1] < clearing.FEW_PAIRS:  # the view that sheds the most noise has to agree
+        shown &= ~(ranks.shift(head[-1], base[-1]) >= limit)
+    clear_cut = clearing.is_clear_cut(plain, steady, limit)
+    for column, suspect in enumerate(suspects):
+        suspect.shown = suspect.needs is None or bool(shown[column])
+        suspect.clear_cut = bool(clear_cut[column])
 
 
 def _drop_needless(suspects: list[Suspect]) -> None:
     """Stops measuring the extra suspects when likelier ones fail the gate, or are about to."""
-    gated = [(suspect, suspect.needs) for suspect in suspects if suspect.needs]
-    has_failed = any(suspect.result in ("proven", "broken") for suspect, _ in gated)
-    clear_cut = [
-        (suspect, needs)
-        for suspect, needs in gated
-        if len(suspect.head) >= _CLEAR_CUT_PAIRS and suspect.shift > needs.limit
-    ]
-    for suspect, needs in gated if has_failed else clear_cut[_MOST_CLEAR_CUT:]:
-        if needs.is_extra and suspect.result == "open":
+    gated = [suspect for suspect in suspects if suspect.needs]
+    has_failed = any(suspect.result in ("proven", "broken") for suspect in gated)
+    clear_cut = [suspect for suspect in gated if suspect.clear_cut]
+    for suspect in gated if has_failed else clear_cut[_MOST_CLEAR_CUT:]:
+        if suspect.result == "open" and suspect.needs and suspect.needs.is_extra:
             suspect.result = "dropped"
 
 

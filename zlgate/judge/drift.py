@@ -28,7 +28,8 @@ def find_drift(head: Run, baseline: Sequence[Run], first: FirstPass) -> dict[str
     return {
         first.cases[column].id: float(np.exp(rise[column] * first.sign[column]))
         for column in np.flatnonzero((rise > 0) & (rise < 700))  # or its ratio would overflow
-        if first.limits[column].action != "ignore" and not first.limits[column].accepted
+        if first.limits[column].action != "ignore"
+        if not (first.limits[column].accepted or first.limits[column].bound)
     }
 
 

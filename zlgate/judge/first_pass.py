@@ -1,24 +1,27 @@
 """How each case of a run stands against its baseline, in each view."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zlgate.judge import noise
-from zlgate.judge.clearing import FAR
 from zlgate.judge.policy import CasePolicy
 from zlgate.judge.scores import View, higher_is_better, score, tolerance_percent, views
 from zlgate.judge.screen import Screen
 from zlgate.model.case import SECONDS, Case
 from zlgate.model.figures import Figures
-from zlgate.model.ragged import Flags, Floats, Ints, column_quantiles
+from zlgate.model.ragged import Floats, Ints, column_quantiles
 from zlgate.model.run import Run
 
 _TREND_RUNS = 9
 _MOST_STATED_ERROR = 0.07
 _OVER_TOLERANCE = 0.075
+_SMALL_SUITE = 27
+_ALLOWANCE = 0.03
+_MOST_ALLOWANCE = 0.33
+_FEWEST_TOGETHER = 3
 
 
 class Rounds(NamedTuple):
@@ -73,16 +76,16 @@ class FirstPass:
         own = noise.own_error(baseline[-1].kernel, rows[-1], head.kernel, head_rows)
         own = np.fmax(own, np.hypot(_stated(baseline[-1])[rows[-1]], _stated(head)[head_rows]))
         of_reference = noise.own_error(baseline[-1].reference, rows[-1], head.reference, head_rows)
-        self.views = [
-            Screen(
+        self.views = {
+            view: Screen(
                 noise.settle(scores[:-1] * self.sign),
                 scores[-1] * self.sign,
                 own if view is View.MEDIANS else np.zeros_like(own),
                 *shared,
             )
             for view, scores in views(figures).items()
-        ]
-        self.worse = self.views[0]
+        }
+        self.worse = self.views[View.MEDIANS]
         self.better = self.worse.mirrored()
         before = score(self._history.reference.median) * self.sign
         now = score(self.head.reference.median) * self.sign
@@ -108,30 +111,35 @@ class FirstPass:
         return (~np.isnan(self.worse.history)).sum(axis=0)
 
     @cached_property
-    def doubted(self) -> Flags:
-        """The cases that this pass alone does not show to be within their `limit`."""
-        worse = self.worse
-        base = self.base_rounds
-        recent = worse.recent[-Screen.RECENT_RUNS :]
-        lowest, quartile = column_quantiles(recent, 0, 0.25)
-        # A scattered run was made on a busy machine, and even its best round may be slow.
-        scatter = np.nan_to_num(np.fmax(base.worst - base.best, base.within)) / self.runs**2
-        level = np.minimum(quartile, worse.history[-1]) + np.minimum(worse.suite_shift, 0) - scatter
-        excess = worse.head - level
-        # Where several runs were as slow, it is a second mode, and too small to hide much.
-        as_slow = (worse.recent > worse.head - self.tolerance).sum(axis=0)
-        known_mode = (as_slow >= 2) & (excess < self.limit + _OVER_TOLERANCE)
-        one_slow_round = self.head_rounds.worst - level > np.maximum(self.limit, FAR)
-        far_faster = lowest - worse.head > self.limit  # so the stored base may not reproduce
-        return ((excess > self.limit) & ~known_mode) | one_slow_round | far_faster
+    def steadiest(self) -> Ints:
+        """Which of `views` to go by: the medians, unless another has a fifth less noise."""
+        _, *others = self.views.values()
+        scales = [np.where(np.isnan(view.shift), np.inf, view.scale) for view in others]
+        return np.argmin([0.8 * noise.scale(self.worse.history), *scales], axis=0)
 
-    @cached_property
-    def doubted_unconfirmed(self) -> Flags:
-        """The cases that cannot pass if they cannot be measured again."""
-        base = self.base_rounds
-        scatter = np.nan_to_num(base.typical - base.best) / self.runs**2
-        is_far = self.worse.above_best_level + scatter > np.maximum(self.limit, FAR)
-        return is_far | self.worse.beyond_noise
+    def unconfirmed_limit(self, screen: Screen) -> Floats:
+        """The shift past which a case fails when it cannot be measured again.
+
+        The more cases there are, the further out the unluckiest of them lands. That does not
+        explain one whose op, or whole suite, mostly went with it.
+        """
+        allowance = _ALLOWANCE * (len(self.cases) ** (1 / 3) - _SMALL_SUITE ** (1 / 3))
+        alone = np.ones(len(self.cases), dtype=bool)
+        if 2 * screen.beyond_noise.sum() >= len(self.cases):
+            alone[:] = False
+        elif screen.beyond_noise.sum() >= _FEWEST_TOGETHER:
+            _, ops = np.unique([case.op for case in self.cases], return_inverse=True)
+            together = np.bincount(ops, screen.beyond_noise)
+            alone = (together < np.maximum(_FEWEST_TOGETHER, np.bincount(ops) / 2))[ops]
+        return screen.noise_limit + alone * np.clip(allowance, 0, _MOST_ALLOWANCE)
+
+    def in_steadiest(self, figure: Callable[[Screen], Any]) -> Any:
+        used = set(self.steadiest.tolist())
+        found = np.array(figure(self.worse))
+        for number, view in enumerate(self.views.values()):
+            if number and number in used:
+                found = np.where(self.steadiest == number, figure(view), found)
+        return found
 
     def trend(self, column: int) -> list[float]:
         """A case's figure in the last few baseline runs."""

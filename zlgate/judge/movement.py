@@ -6,16 +6,20 @@ from typing import Literal
 
 import numpy as np
 
-from zlgate.judge import ranks
-from zlgate.judge.clearing import FAR
+from zlgate.judge import doubts, ranks
 from zlgate.judge.confirm import Needs, Suspect, signed_views
 from zlgate.judge.first_pass import FirstPass
-from zlgate.judge.scores import View, score
+from zlgate.judge.policy import Bound
+from zlgate.judge.scores import View, views
 from zlgate.model.case import Case
 from zlgate.model.figures import Figures
 from zlgate.model.notes import Doubt, Gap, Note
 
 _FEWEST_FOR_RANKS = 4
+_EXACTLY = 1e-9  # exactly at a limit is allowed
+_LEAST_MOVE = 0.075
+_MOST_MOVE = math.log(1.9)
+_MOVE_IN_NOISE = 30  # a case can be off by many times its noise for a whole job
 _DOUBTS = {"undecided": Doubt.NOISY, "cut short": Doubt.STOPPED, "dropped": Doubt.NO_PLACE}
 
 
@@ -43,6 +47,8 @@ class Movement:
     """Why confirmation, though tried, did not settle the case."""
     gap: Gap | None = None
     """Set unless the case was shown either to have regressed, or not to be much slower."""
+    within_bound: bool = False
+    """It regressed, but no further than `Perf-Accept` allows."""
     broken: Case | None = None
     """The case as it failed on the head during confirmation."""
 
@@ -70,16 +76,32 @@ def movements(
         else:
             _apply(suspect, movement)
         if suspect.needs:
-            movement.gap = _gap(suspect, suspect.needs, movement, ran_own_code)
+            movement.gap = _gap(suspect, suspect.needs, movement)
+            may_pass = suspect.head and not movement.gap and movement.change != "regressed"
+            if may_pass and not ran_own_code and _base_has_moved(first, suspect):
+                movement.gap = Gap.BASE_MOVED
             if movement.gap:
                 movement.change = "unsure"
                 movement.confirmed = False
     if any_measured:
         _spread_doubt(first, result, examined)
+    for column, limits in enumerate(first.limits):
+        if limits.bound:
+            _mark_accepted(result[first.cases[column].id], limits.bound, first.worse.scale[column])
     return result
 
 
-def _gap(suspect: Suspect, needs: Needs, movement: Movement, ran_own_code: bool) -> Gap | None:
+def _mark_accepted(movement: Movement, bound: Bound, noise: float) -> None:
+    """A slowdown inside its bound is shown as one, and waived."""
+    slowdown = -movement.shift if movement.higher_is_better else movement.shift
+    usual = max(math.log1p(bound.usual_tolerance_percent / 100), 2 * noise)
+    if movement.change != "regressed" and not movement.gap and slowdown > usual:
+        movement.change = "regressed"
+        movement.within_bound = True
+        movement.allowed = movement.tolerance = usual
+
+
+def _gap(suspect: Suspect, needs: Needs, movement: Movement) -> Gap | None:
     if movement.change == "regressed" or suspect.broken:
         return None
     if suspect.result == "cut short":
@@ -89,9 +111,23 @@ def _gap(suspect: Suspect, needs: Needs, movement: Movement, ran_own_code: bool)
         return None
     if not suspect.shown:
         return Gap.NO_PLACE if suspect.result == "dropped" else Gap.TOO_NOISY
-    fresh_base = score(Figures.stack(suspect.base).kernel.median) * suspect.sign
-    moved_too = fresh_base.min() - needs.slowest_stored > max(needs.limit, FAR)
-    return Gap.BASE_MOVED if moved_too and not ran_own_code else None
+    return None
+
+
+def _base_has_moved(first: FirstPass, suspect: Suspect) -> bool:
+    """Whether each fresh round of the base is far slower than its stored runs, in every view."""
+    column = first.columns[suspect.case.id]
+    least = first.limit[column] + _LEAST_MOVE
+    moved = np.clip(_MOVE_IN_NOISE * first.worse.scale[column], least, max(least, _MOST_MOVE))
+    if first.worse.shift[column] < least:
+        return False
+    for view, scores in views(Figures.stack(suspect.base)).items():
+        stored = (
+            np.fmax.reduce(first.views[view].latest[:, column]) if view in first.views else np.nan
+        )
+        if (scores * suspect.sign).min() - stored < (moved if view is View.MEDIANS else least):
+            return False
+    return True
 
 
 def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
@@ -100,9 +136,14 @@ def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
     suite_slower = worse.suite_shift > first.tolerance
     noticeable = worse.shift > np.maximum(first.tolerance, 2 * worse.scale * ~suite_slower)
     noticeable |= -worse.shift > np.maximum(first.tolerance, 4 * worse.scale)
-    doubted = first.doubted_unconfirmed
+    allowed = first.unconfirmed_limit(worse)
+    doubted = doubts.without_confirmation(first)
     change = np.select(
-        [worse.fails_unconfirmed, better.fails_unconfirmed, noticeable | doubted],
+        [
+            worse.shift > allowed + _EXACTLY,
+            better.shift > first.unconfirmed_limit(better) + _EXACTLY,
+            noticeable | doubted,
+        ],
         ["regressed", "improved", "unsure"],
         "unchanged",
     )
@@ -114,7 +155,7 @@ def _unconfirmed(first: FirstPass) -> dict[str, Movement]:
     columns = (
         *(change, first.base, first.head.kernel.median),
         *(first.base_reference, first.head.reference.median),
-        *(shift, shift - half, shift + half, first.tolerance, worse.unconfirmed_limit),
+        *(shift, shift - half, shift + half, first.tolerance, allowed),
         *(first.sign < 0, reference),
     )
     found = list(map(Movement, *(column.tolist() for column in columns)))

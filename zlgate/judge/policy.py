@@ -2,17 +2,17 @@
 
 import difflib
 import fnmatch
+import math
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from zlgate.model.case import Case
 from zlgate.model.errors import ZlgateError
-from zlgate.model.notes import Caveat, Note
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 Glob = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
@@ -74,12 +74,21 @@ class Policy(Limits):
             raise ZlgateError(_explain(error, type(self))) from None
 
 
+class Bound(NamedTuple):
+    reason: str
+    """With its figure."""
+    usual_tolerance_percent: float
+
+
 class CasePolicy(Limits):
     """A policy resolved for one case."""
 
     set_by: dict[str, str] = {}
     """For each limit that a rule set, that rule."""
     accepted: str | None = None
+    """The reason, if any change of the case is accepted."""
+    bound: Bound | None = None
+    """Set if a slowdown is accepted only up to a point. The tolerances are raised to it."""
 
     @property
     def gates(self) -> bool:
@@ -94,6 +103,11 @@ class CasePolicy(Limits):
             for key in rule.model_fields_set & values.keys():
                 values[key] = getattr(rule, key)
                 set_by[key] = str(rule)
+        if accepted and (percent := bound_of(accepted)) is not None:
+            bound = Bound(accepted, values["tolerance_percent"])
+            for key in ("tolerance_percent", "unconfirmed_tolerance_percent"):
+                values[key] = max(values[key], percent)
+            return cls.model_construct(**values, set_by=set_by, bound=bound)
         return cls.model_construct(**values, set_by=set_by, accepted=accepted)
 
 
@@ -108,7 +122,20 @@ def for_cases(
     for case in cases:
         rules = tuple(n for n, rule in enumerate(policy.rules) if rule.covers(case, runner_names))
         reasons = [reason for glob, reason in policy.accept.items() if names(glob, case)]
-        yield resolved(rules, reasons[-1] if reasons else None)
+        yield resolved(rules, max(reversed(reasons), key=_how_much, default=None))
+
+
+_BOUND = re.compile(r"\+\s*(\d+(?:\.\d+)?)\s*%|(\d+(?:\.\d+)?)\s*%\s*:")
+
+
+def bound_of(reason: str) -> float | None:
+    """The percentage that a reason such as `+20%: uses float32` starts with."""
+    found = _BOUND.match(reason)
+    return float(found[1] or found[2]) if found else None
+
+
+def _how_much(reason: str) -> float:
+    return math.inf if (percent := bound_of(reason)) is None else percent
 
 
 def names(glob: str, case: Case) -> bool:
@@ -123,22 +150,6 @@ def matches(glob: str, text: str) -> bool:
 @cache
 def _compiled(glob: str) -> re.Pattern[str]:
     return re.compile(fnmatch.translate(glob.replace("[", "[[]")))
-
-
-_TRAILER = re.compile(r"^perf-accept[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
-
-
-def read_trailers(messages: str) -> tuple[dict[str, str], list[Note]]:
-    """The globs and reasons of `Perf-Accept` trailers, and a warning for each malformed one."""
-    accepted = {}
-    warnings = []
-    for text in map(str.strip, _TRAILER.findall(messages)):
-        glob, _, reason = text.partition(": ")
-        if glob and reason.strip() not in ("", "<reason>"):
-            accepted[glob.strip()] = reason.strip()
-        else:
-            warnings.append(Caveat.BAD_TRAILER(text=text))
-    return accepted, warnings
 
 
 def _explain(error: pydantic.ValidationError, model: type[BaseModel]) -> str:

@@ -5,7 +5,7 @@ from enum import Enum
 
 import numpy as np
 
-from zlgate.judge.policy import Limits
+from zlgate.judge.policy import CasePolicy, Limits
 from zlgate.model.case import BYTES, NO_UNIT, RATES, SECONDS, Case
 from zlgate.model.errors import ZlgateError
 from zlgate.model.figures import Figures
@@ -70,5 +70,7 @@ def higher_is_better(case: Case, limits: Limits) -> bool:
     return _RATE.search(case.op.rpartition(".")[2] if named_only else case.unit) is not None
 
 
-def tolerance_percent(case: Case, limits: Limits) -> float:
-    return limits.memory_tolerance_percent if case.unit == BYTES else limits.tolerance_percent
+def tolerance_percent(case: Case, limits: CasePolicy) -> float:
+    if case.unit != BYTES:
+        return limits.tolerance_percent
+    return max(limits.memory_tolerance_percent, limits.tolerance_percent if limits.bound else 0)

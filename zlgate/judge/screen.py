@@ -11,9 +11,6 @@ from zlgate.judge.clearing import FAR
 from zlgate.model.ragged import Flags, Floats, column_quantiles
 
 SMALLEST_SUITE = 5
-_SMALL_SUITE = 60
-_OUTLIER_ALLOWANCE = 0.02
-_MOST_ALLOWANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Screen:
 
     @cached_property
     def centre(self) -> Floats:
-        centre: Floats = column_quantiles(self.recent[-self.RECENT_RUNS :], 0.5)[0]
+        centre: Floats = column_quantiles(self.latest, 0.5)[0]
         return centre
 
     @cached_property
@@ -72,13 +69,13 @@ class Screen:
         return self.head - self.lowest_level - np.minimum(self.suite_shift, 0) > self.tolerance
 
     @cached_property
-    def above_best_level(self) -> Floats:
-        """As `shift`, but from the lower quartile of the recent runs: noise mostly adds time."""
-        quartile = column_quantiles(self.recent[-self.RECENT_RUNS :], 0.25)[0]
-        stayed = np.abs(self.head - self.history[-1]) < self.unconfirmed_tolerance
-        return self.head - np.where(
-            stayed, self.history[-1], np.minimum(quartile, self.history[-1])
-        )
+    def latest(self) -> Floats:
+        return self.recent[-self.RECENT_RUNS :]
+
+    @cached_property
+    def over_best_level(self) -> Floats:
+        """As `shift`, but from the lower quartile of the latest runs: noise mostly adds time."""
+        return self.head - np.minimum(column_quantiles(self.latest, 0.25)[0], self.history[-1])
 
     @cached_property
     def _margin(self) -> Floats:
@@ -96,19 +93,6 @@ class Screen:
     @cached_property
     def beyond_noise(self) -> Flags:
         return self.shift > self.noise_limit + 1e-9  # exactly at the limit is allowed
-
-    @cached_property
-    def unconfirmed_limit(self) -> Floats:
-        """The shift past which a case fails when it cannot be measured again.
-
-        The more cases there are, the further out the unluckiest of them lands.
-        """
-        allowance = _OUTLIER_ALLOWANCE * max(0, len(self.head) ** (1 / 3) - _SMALL_SUITE ** (1 / 3))
-        return self.noise_limit + np.minimum(allowance, _MOST_ALLOWANCE)
-
-    @cached_property
-    def fails_unconfirmed(self) -> Flags:
-        return self.shift > self.unconfirmed_limit + 1e-9
 
     @cached_property
     def log_odds(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zlgate.judge import noise
+from zlgate.judge import doubts
 from zlgate.judge.binaries import identical
 from zlgate.judge.confirm import Claim, Needs, Suspect
 from zlgate.judge.first_pass import FirstPass
@@ -27,7 +27,10 @@ def choose_suspects(first: FirstPass, budget: float, *, doubt_all: bool = False)
     unaccepted = judged & [limit.accepted is None for limit in first.limits]
     most = max(_FEWEST_SUSPECTS, int(_SUSPECT_SHARE * len(first.cases)))
 
-    suspect, odds = _steadied(first)
+    plain = first.worse
+    suspect = plain.suspect | first.in_steadiest(lambda view: view.suspect)
+    steadied = np.maximum(plain.log_odds - 1, first.in_steadiest(lambda view: view.log_odds))
+    odds = np.where(first.steadiest > 0, steadied, plain.log_odds)
     # The same binary is less likely to have slowed, though its host code may have.
     last = first.last_run
     same = [
@@ -48,7 +51,7 @@ def choose_suspects(first: FirstPass, budget: float, *, doubt_all: bool = False)
     )
 
     # Whatever a gated case is measured again for, its fresh rounds may show it to be slower.
-    doubted = first.doubted | doubt_all
+    doubted = doubts.to_measure_again(first) | doubt_all
     extra = doubted.copy()
     extra[[*improved, *strict_rows, *lenient_rows]] = True
     extra[worse] = False
@@ -56,11 +59,9 @@ def choose_suspects(first: FirstPass, budget: float, *, doubt_all: bool = False)
 
     share = budget / 2 if strict_rows else budget
     may_fail = _make_suspects(first, [*worse, *extra_rows], "worse", first.worse, share)
-    slowest = np.fmax.reduce(first.worse.recent[-Screen.RECENT_RUNS :])
+    far = doubts.has_far_round(first)
     for each, row in zip(may_fail, [*worse, *extra_rows], strict=True):
-        each.needs = Needs(
-            first.limit[row], first.head_rounds.worst[row], slowest[row], doubted[row], extra[row]
-        )
+        each.needs = Needs(first.limit[row], far[row], doubted[row], extra[row])
     return [
         *may_fail,
         *_make_suspects(first, strict_rows, "reference faster", faster, share),
@@ -68,22 +69,6 @@ def choose_suspects(first: FirstPass, budget: float, *, doubt_all: bool = False)
         *_make_suspects(first, lenient_rows, "reference faster", faster, budget),
         *_make_suspects(first, improved, "better", better, budget),
     ]
-
-
-def _steadied(first: FirstPass) -> tuple[Flags, Floats]:
-    """Suspicion and its odds, also in another view where that has a fifth less noise."""
-    plain = first.worse
-    scales = [np.where(np.isnan(view.shift), np.inf, view.scale) for view in first.views]
-    scales[0] = 0.8 * noise.scale(plain.history)
-    steadiest = np.argmin(scales, axis=0)
-    suspect = plain.suspect
-    odds = plain.log_odds - (steadiest > 0)
-    for number in set(steadiest.tolist()) - {0}:
-        view = first.views[number]
-        chosen = steadiest == number
-        suspect = suspect | (chosen & view.suspect)
-        odds = np.where(chosen, np.maximum(odds, view.log_odds), odds)
-    return suspect, odds
 
 
 def _make_suspects(

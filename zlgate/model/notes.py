@@ -34,6 +34,13 @@ class Gap(Kind):
         "runner `{runner}`. {advice}{shallow}"
     )
     PARTIAL_BASE = "The base was measured only in part, without {cases:names}. Add `--measure`."
+    BASE_FAILED_ONCE = (
+        "{cases:names} ran on the base branch until its latest run, so the fault there may have "
+        "passed. Compare on the runner, which tries the base again."
+    )
+    RENAMED_IN_PART = (
+        "A renamed case may be in a part of the base that has no run. Add `--measure`."
+    )
     NO_CASES = "There is no case to judge: the run is empty, or `--bench` matches none of it."
     NOTHING_MEASURED = "No case was measured: each one failed, was skipped or is gone."
     NOTHING_COMPARED = "No case could be compared with the baseline."
@@ -109,7 +116,19 @@ class Caveat(Kind):
         "and what `{base_ref}` did in between shows as this change's. `--measure` measures the "
         "{base}."
     )
-    BAD_TRAILER = "Ignored the trailer `Perf-Accept: {text}`: write `Perf-Accept: GLOB: reason`."
+    BAD_TRAILER = "Ignored the trailer `{key}: {text}`: write `{key}: {form}`."
+    TRAILER_MERGED = (
+        "Ignored the `Perf-Accept` for {globs:names} of `{commit:.7}`, since the base already has "
+        "that commit's change."
+    )
+    TRAILER_REVERTED = (
+        "Ignored the `Perf-Accept` for {globs:names} of `{commit:.7}`, since it was reverted."
+    )
+    RENAMED = "Judged against their old names, as `Perf-Rename` says: {cases:names}."
+    FAILED_EARLIER = (
+        "{cases:names} failed in an earlier run of this commit, and not in the latest. If nothing "
+        "disturbed the runner, the fault comes and goes."
+    )
     DAMAGED = "Left out of the {part}: {error}"
     NOT_REMEASURED = "Suspects could not be measured again: {error}"
     ROUNDS_NOT_STORED = "The confirmation rounds were not stored: {error}"

@@ -1,0 +1,66 @@
+"""Which `Perf-Accept` trailers still count: those whose change the head still adds to the base."""
+
+import re
+
+from zlgate.history.git import Repository
+from zlgate.judge.trailers import ACCEPT, read_trailers
+from zlgate.model.notes import Caveat, Note
+
+Lines = set[tuple[str, str]]
+"""Of a patch: each line's file, and the line with its `+` or `-`."""
+
+_PATCH = "--patch", "--unified=0", "--no-renames", "--no-ext-diff", "--no-color", "--full-index"
+
+
+def accepted_by_trailers(
+    repository: Repository, base: str, head: str
+) -> tuple[dict[str, str], list[Note]]:
+    accepted: dict[str, str] = {}
+    notes: list[Note] = []
+    for commit, message in repository.with_trailer(ACCEPT, base, head):
+        own, malformed = read_trailers(message)
+        notes += malformed
+        if own and (spent := _why_spent(repository, commit, base, head)):
+            notes.append(spent(commit=commit, globs=list(own)))
+        else:
+            accepted |= own
+    return accepted, notes
+
+
+def _why_spent(repository: Repository, commit: str, base: str, head: str) -> Caveat | None:
+    def patch(*args: str) -> Lines:
+        return _lines(repository.git(args[0], *_PATCH, *args[1:], "--"))
+
+    own = patch("diff-tree", commit)
+    if not own:  # an empty commit speaks for those before it on the branch
+        own = patch("diff-tree", repository.merge_base(base, commit), commit)
+    net = patch("diff-tree", base, head)
+    if own <= net:
+        return None
+    later = repository.git("log", "--format=%B", f"{commit}..{head}", "--")
+    if f"This reverts commit {commit}" in later:
+        return Caveat.TRAILER_REVERTED
+    if own & net:
+        return None
+    if own & patch("log", "--format=", f"{commit}..{base}"):
+        return Caveat.TRAILER_MERGED
+    # A later commit may only have rewritten its lines, and then its files still differ.
+    files = {file for file, _ in own}
+    since = {line for line in patch("diff-tree", commit, head) if line[0] in files}
+    undone = {(file, ("-" if line[0] == "+" else "+") + line[1:]) for file, line in own}
+    steps = repository.git("log", *_PATCH, "--format=%x00", f"{commit}..{head}", "--").split("\0")
+    is_undone = since == undone or undone in map(_lines, steps)
+    return Caveat.TRAILER_REVERTED if is_undone else None
+
+
+def _lines(patch: str) -> Lines:
+    """Lines without a word, such as a lone brace, are alike by chance and left out."""
+    found = set()
+    for section in re.split(r"(?m)^diff --git ", patch)[1:]:
+        file = section.partition("\n")[0]
+        header, _, hunks = section.partition("\n@@")
+        lines = re.findall(r"(?m)^[+-].*\w.*$", hunks)
+        if not hunks and (blobs := re.search(r"(?m)^index (\w+)\.\.(\w+)", header)):  # binary
+            lines = [f"-{blobs[1]}", f"+{blobs[2]}"]
+        found |= {(file, line) for line in lines}
+    return found
