@@ -12,10 +12,13 @@ from typing import Any
 from asv.environment import Environment
 
 import zlgate
+from zlgate.measure.asv_commands import supervise_asv_commands
 from zlgate.measure.process import Installation
 
 _PYTHON = "{}.{}".format(*sys.version_info)
 _INSTALL_WHEEL = "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"
+
+supervise_asv_commands()
 
 
 class BorrowingEnvironment(Environment):  # type: ignore[misc]

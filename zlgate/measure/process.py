@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import zlgate
+from zlgate.measure.supervisor import supervised
 
 # The worker runs this very zlgate, even if the project under test has a package of that name.
 _BOOT = (
@@ -57,7 +58,7 @@ class Worker:
         arguments = [str(theirs.fileno()), json.dumps(settings, default=str)]
         with theirs:
             self._process = subprocess.Popen(
-                [installation.python, "-P", "-u", "-c", _BOOT, *arguments],
+                supervised([installation.python, "-P", "-u", "-c", _BOOT, *arguments]),
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=subprocess.STDOUT,
@@ -117,9 +118,13 @@ class Worker:
         self.kill()
 
     def kill(self) -> None:
+        """With every process that it has started."""
+        self._process.terminate()
+        self._process.send_signal(signal.SIGCONT)  # in case the suite has stopped its whole group
+        self._process.wait()
+        # For when there is no supervisor, or something has killed it.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
 
     def close(self, *, at_once: bool = False) -> None:
         """Unless `at_once`, the suite's exit handlers get a few seconds."""

@@ -15,6 +15,7 @@ from typing import IO, Any
 from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker import discovery, execution, probe
 from zlgate.measure.worker.asv_internals import update_sys_path
+from zlgate.measure.worker.forks import exit_if_forked
 from zlgate.measure.worker.isolation import Isolation
 from zlgate.model.errors import ZlgateError
 
@@ -49,6 +50,7 @@ def main() -> None:
                 if isolation:
                     isolation.check()
             except BaseException as error:  # a benchmark may call sys.exit
+                exit_if_forked(error)
                 reply = {"error": _explain(error)}
             _send(stream, reply)
 
@@ -72,6 +74,7 @@ def _answer(request: dict[str, Any], suite: str, stream: Any) -> dict[str, Any]:
 
 
 def _send(stream: IO[bytes] | Any, reply: dict[str, Any]) -> None:
+    exit_if_forked()
     sys.stdout.flush()
     sys.stderr.flush()
     text = json.dumps(reply, ensure_ascii=False, default=_as_json)
