@@ -153,7 +153,7 @@ def test_ordinary_benchmarks_behave_as_in_asv_and_reach_the_history(project, tmp
     assert list(map(len, stored.kernel.rounds(stored.index["m.Timed.time_sum"]))) == [4, 4, 4]
     notes = [line.split() for line in (tmp_path / "notes").read_text().splitlines()]
     words = [word for word, _ in notes]
-    assert (words.count("cache"), words.count("teardown"), words.count("kernel")) == (1, 2, 6)
+    assert (words.count("cache"), words.count("teardown"), words.count("kernel")) == (1, 2, 12)
     assert len({process for word, process in notes if word == "kernel"}) == 3
 
 

@@ -114,7 +114,8 @@ def test_an_in_place_kernel_always_gets_fresh_inputs(timing):
         reference = kernel
 
     measurement, _ = measure(InPlace(timing=timing, max_seconds=0.05))
-    assert (measurement.case.state, measurement.case.checked, len(seen)) == ("ok", True, 1)
+    assert (measurement.case.state, measurement.case.checked) == ("ok", True)
+    assert seen == {np.random.RandomState(seed).rand() for seed in (0, 1)}  # the two sets
 
 
 @pytest.mark.parametrize("make", [np.ones, torch.ones])

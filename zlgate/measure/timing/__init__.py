@@ -1,1 +1,1 @@
-"""Measuring one case of a `Kernel`: check it, then time it."""
+"""Measuring one case of a `Kernel`: check it, time it, and check it again."""

@@ -1,7 +1,8 @@
 """The little that measuring needs of torch tensors and numpy arrays alike."""
 
+import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,41 +10,26 @@ import numpy as np
 
 
 def is_tensor(value: Any) -> bool:
+    """The parameter of a lazy module is none, until it has values."""
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    if torch is None or not isinstance(value, torch.Tensor):
+        return False
+    return not torch.nn.parameter.is_lazy(value)
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """Everything inside nested tuples, lists and dicts."""
-    if isinstance(value, dict):
-        value = [value[key] for key in sorted(value, key=str)]
-    if isinstance(value, tuple | list):
-        for item in value:
-            yield from leaves(item)
-    else:
-        yield value
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or is_tensor(value)
 
 
-def arrays_in(value: Any) -> list[Any]:
-    found = (leaf for leaf in leaves(value) if is_tensor(leaf) or isinstance(leaf, np.ndarray))
-    return [array.detach() if is_tensor(array) else array for array in found]
+def is_sparse(value: Any) -> bool:
+    return is_tensor(value) and "sparse" in str(value.layout)
 
 
-def on_host(array: Any) -> bool:
-    return not is_tensor(array) or array.device.type == "cpu"
-
-
-def size_in_bytes(array: Any) -> int:
-    """A broadcast axis is counted once."""
-    strides = array.stride() if is_tensor(array) else array.strides
-    extents = [extent for extent, stride in zip(array.shape, strides, strict=True) if stride]
-    return int(np.prod(extents)) * int(array.itemsize) if all(array.shape) else 0
-
-
-def copy_of(value: Any) -> Any:
-    if is_tensor(value):
-        return value.detach().clone()
-    return value.copy() if isinstance(value, np.ndarray) else value
+def is_dense(array: Any) -> bool:
+    """Whether it is ordinary memory with strides: not sparse, nested or quantized."""
+    if not is_tensor(array):
+        return True
+    return str(array.layout) == "torch.strided" and not (array.is_nested or array.is_quantized)
 
 
 def is_packed(value: Any) -> bool:
@@ -55,12 +41,104 @@ def as_bytes_if_packed(value: Any) -> Any:
     return value.view(sys.modules["torch"].uint8) if is_packed(value) else value
 
 
-def overwrite(array: Any, value: Any) -> None:
-    as_bytes_if_packed(array)[...] = as_bytes_if_packed(value)
+def on_host(array: Any) -> bool:
+    return not is_tensor(array) or array.device.type == "cpu"
 
 
-def memory_poisoner(returned: Any) -> Callable[[], None]:
-    """A function that leaves NaNs in free memory, where outputs like `returned` will go next.
+def dtype_name(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+def strides_of(array: Any) -> tuple[int, ...]:
+    return tuple(array.stride() if is_tensor(array) else array.strides)
+
+
+def storage_of(array: Any) -> list[Any]:
+    """The dense arrays that hold its content, indices first. A broadcast axis has one entry."""
+    if is_tensor(array):
+        array = array.detach()
+    if is_dense(array):
+        return [as_bytes_if_packed(_without_broadcast(array))]
+    if array.is_nested:
+        return list(array.unbind())
+    if array.is_quantized:
+        return [array.int_repr()]
+    match str(array.layout).removeprefix("torch."):
+        case "sparse_coo":  # the public methods refuse a tensor that is not coalesced
+            return [array._indices(), array._values()]
+        case "sparse_csr" | "sparse_bsr":
+            return [array.crow_indices(), array.col_indices(), array.values()]
+        case "sparse_csc" | "sparse_bsc":
+            return [array.ccol_indices(), array.row_indices(), array.values()]
+    return [array.to_dense()]
+
+
+def _without_broadcast(array: Any) -> Any:
+    strides = strides_of(array)
+    if all(strides):
+        return array
+    return array[tuple(slice(None) if stride else slice(1) for stride in strides)]
+
+
+def size_in_bytes(array: Any) -> int:
+    return sum(math.prod(part.shape) * int(part.itemsize) for part in storage_of(array))
+
+
+def copy_of(array: Any) -> Any:
+    """A broadcast axis stays one, and takes no memory."""
+    if is_tensor(array) and not is_dense(array):
+        return array.detach().clone()
+    if is_tensor(array):
+        return _without_broadcast(array.detach()).clone().expand(array.shape)
+    copy = _without_broadcast(array).copy()
+    return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
+
+
+def alike(one: Any, other: Any) -> bool:
+    """Whether each has room for exactly the other's content."""
+
+    def form(array: Any) -> tuple[Any, ...]:
+        shape = None if is_tensor(array) and array.is_nested else array.shape
+        parts = [part.shape for part in storage_of(array)]
+        return str(array.dtype), str(getattr(array, "layout", "")), on_host(array), shape, parts
+
+    return form(one) == form(other)
+
+
+def identical(one: Any, other: Any) -> bool:
+    """In every value, where a NaN equals a NaN."""
+    if not alike(one, other):
+        return False
+    return all(
+        (a == b).all() or ((a == b) | ((a != a) & (b != b))).all()
+        for a, b in zip(storage_of(one), storage_of(other), strict=True)
+    )
+
+
+def is_writable(array: Any) -> bool:
+    """An array that maps a file is the user's data, and does not count."""
+    return is_tensor(array) or (array.flags.writeable and not isinstance(array, np.memmap))
+
+
+def overwrite(array: Any, source: Any) -> None:
+    """With the content of an array that is `alike`, or with one number."""
+    if not is_tensor(array):
+        _without_broadcast(array)[...] = _without_broadcast(source) if is_array(source) else source
+        return
+    torch = sys.modules["torch"]
+    with torch.inference_mode(array.is_inference()), torch.no_grad():
+        if not is_array(source):
+            for values in storage_of(array)[-1:]:
+                values[...] = source
+        elif is_dense(array) or array.is_nested:
+            for target, part in zip(storage_of(array), storage_of(source), strict=True):
+                target.copy_(part)
+        else:
+            array.copy_(source)
+
+
+def memory_poisoner(outputs: Sequence[Any]) -> Callable[[], None]:
+    """A function that leaves NaNs in free memory, where arrays like `outputs` will go next.
 
     torch's allocator hands a freed block out again as it is. A kernel that writes only a part of
     its output would otherwise be right, with what another config or the reference left there.
@@ -73,31 +151,10 @@ def memory_poisoner(returned: Any) -> Callable[[], None]:
         torch = sys.modules["torch"]
         return partial(torch.full, shape, 0xFF, dtype=torch.uint8, device=array.device)
 
-    fillers = [filler(array) for array in arrays_in(returned)]
+    fillers = [filler(array) for array in outputs]
 
     def poison() -> None:
         blocks = [fill() for fill in fillers]  # all at once, so that each takes its own block
         blocks.clear()
 
     return poison
-
-
-class Snapshot:
-    """The contents of some arrays, to tell whether a call changed them and to put them back."""
-
-    def __init__(self, arrays: list[Any]):
-        self._saved = [copy_of(array) for array in arrays]
-        self._arrays = arrays
-        self.changed: set[int] = set()
-        """The positions of the arrays that have ever been found changed."""
-
-    def undo(self) -> None:
-        for position, (array, saved) in enumerate(zip(self._arrays, self._saved, strict=True)):
-            if not ((array == saved) | ((array != array) & (saved != saved))).all():
-                self.changed.add(position)
-        self.refresh(self._arrays)
-
-    def refresh(self, arrays: list[Any]) -> None:
-        """Resets what calls change, in these arrays or in another set like them."""
-        for position in self.changed:
-            overwrite(arrays[position], self._saved[position])

@@ -1,37 +1,31 @@
-"""One round of one `Kernel` case: require, check, then time."""
+"""One round of one `Kernel` case: require, check, time, and check again."""
 
 import json
 import math
-import random
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from zlgate.measure.gpu.interface import Gpu
+from zlgate.measure.lazy import refuse_lazy
 from zlgate.measure.requirements import Requirement, reason
 from zlgate.measure.timing import timers
-from zlgate.measure.timing.arrays import (
-    Snapshot,
-    arrays_in,
-    copy_of,
-    leaves,
-    memory_poisoner,
-    on_host,
-    size_in_bytes,
-)
+from zlgate.measure.timing.arrays import memory_poisoner, on_host, size_in_bytes
 from zlgate.measure.timing.benchmark import Benchmark
-from zlgate.measure.timing.correctness import mismatch
+from zlgate.measure.timing.check import Check
 from zlgate.measure.timing.graph import LAUNCHES, Graph
+from zlgate.measure.timing.inputs import Inputs, as_arguments, bound
+from zlgate.measure.timing.nested import Path, arrays_in, holds_arrays
+from zlgate.measure.timing.randomness import seed_globally
+from zlgate.measure.timing.results import Comparison, Result, result_of
 from zlgate.measure.timing.sampling import take_samples
 from zlgate.model.case import INTERPRETER, Case, Measurement
-from zlgate.model.compiled import Details
+from zlgate.model.compiled import Details, Trial
 from zlgate.model.errors import ZlgateError
 from zlgate.tuning.tiles import table
-from zlgate.tuning.triton_internals import checked_trials, watch
+from zlgate.tuning.triton_internals import Activity, checked_trials, watch
 
 # About 10 µs of traffic on an HBM3 card. The timer goes by size, not by a trial timing,
 # so that noise cannot switch it and a slowdown cannot switch it out of comparison.
@@ -59,8 +53,13 @@ def measure_kernel(
         trial = _Trial(bench, params, gpu)
     except NotImplementedError as error:
         return Measurement(case.ended("skipped", str(error) or "not implemented")), []
-    case = trial.check(case)
-    return trial.time(case, graphs, quick) if case.state == "ok" else (Measurement(case), [])
+    case = trial.check_before(case)
+    if case.failed:
+        return Measurement(case), []
+    measurement = trial.time(case, graphs, quick)
+    if case.checked and (fault := trial.check_after()):
+        return Measurement(case.ended("wrong", fault)), []
+    return measurement, trial.warnings
 
 
 def skip_if_unmet(
@@ -97,162 +96,148 @@ def _amount(bench: Benchmark, name: str, params: Sequence[Any]) -> float | None:
     return None if value is None else float(value)
 
 
-def bound(function: Callable[..., Any], inputs: Any) -> Callable[[], Any]:
-    if isinstance(inputs, dict):
-        return partial(function, **inputs)
-    if inputs is None:
-        return function
-    return partial(function, *(inputs if isinstance(inputs, tuple | list) else [inputs]))
-
-
 class _Trial:
     def __init__(self, bench: Benchmark, params: Sequence[Any], gpu: Gpu | None):
         self.bench = bench
         self.params = params
         self.gpu = gpu
         self.inputs = self._new_inputs()
-        self.snapshot = Snapshot(arrays_in(self.inputs))
+        self.keeps_arrays = holds_arrays(vars(bench).values())
         self.roles = [bench.kernel] + ([bench.reference] if bench.reference else [])
-        self.tolerance = _setting(bench.tolerance, params)
-        self.outputs: list[Any] = []
+        self.comparison = Comparison(_setting(bench.tolerance, params))
+        self.check: Check | None = None
         self.size = 0
-        self.checked = False
         self.notes: list[str] = []
+        self.buffers: list[Inputs] = []
+        """A graph's. They stay alive, so that no later inputs get their addresses."""
 
-    def _new_inputs(self) -> Any:
-        random.seed(0)
-        np.random.seed(0)
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(0)
-        return self.bench.inputs(*self.params)
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.comparison.notes, *self.notes]
 
-    def _results(self, returned: Any, inputs: Any) -> list[Any]:
-        """A call that returns nothing leaves its results in its inputs."""
-        return arrays_in(inputs) if returned is None else list(leaves(returned))
+    def _new_inputs(self, seed: int = 0, only: Collection[Path] | None = None) -> Inputs:
+        seed_globally(seed)
+        made = self.bench.inputs(*self.params)
+        owners = [self.bench, *type(self.bench).__mro__]
+        kept = [value for owner in owners for value in vars(owner).values()]
+        kept += arrays_in([value for value in vars(self.bench).values() if holds_arrays([value])])
+        return Inputs(as_arguments(made), seed, kept, only)
 
-    def _wait(self) -> None:
+    def _synchronize(self) -> None:
         if self.gpu:
             self.gpu.synchronize()
 
-    def check(self, case: Case) -> Case:
-        call = bound(self.bench.kernel, self.inputs)
+    def check_before(self, case: Case) -> Case:
+        """Compiles and tunes the kernel, describes one call of it, and checks that call."""
+        call = bound(self.bench.kernel, self.inputs.arguments)
         with watch(binaries=False) as tuning:
-            # Compiles and tunes, which may run an in-place kernel many times over.
-            poison = memory_poisoner(call())
-        self._wait()
-        self.snapshot.undo()
+            returned = call()  # a tuner may run an in-place kernel many times over
+        refuse_lazy(returned, "`kernel`")
+        poison = memory_poisoner(arrays_in(returned))
+        del returned
+        self._synchronize()
+        self.inputs.undo()
+        self.inputs.rewind()
         poison()
-        self._wait()
-        with watch() as launches:
+        self._synchronize()
+        with watch() as activity:
             returned, memory = self.gpu.with_peak_memory(call) if self.gpu else (call(), None)
-        self._wait()
-        self.outputs = [copy_of(each) for each in self._results(returned, self.inputs)]
-        self.snapshot.undo()
+        self._synchronize()
+        ours = result_of(returned if self.bench.reference else None, self.inputs)
+        case = self._described(case, returned, memory, activity)
+        del returned
 
-        inputs = arrays_in(self.inputs)
-        written = [inputs[position] for position in self.snapshot.changed]
-        arrays = inputs + (written if returned is None else arrays_in(returned))
+        fault = None
+        if self.bench.reference:
+            self.check = Check(
+                self.bench.kernel, self.bench.reference, self.comparison, self._synchronize, poison
+            )
+            theirs = self.check.run_reference(self.inputs)
+            case.checked = theirs.outputs is not None or bool(theirs.changes or ours.changes)
+            fault = self.comparison.fault(ours, theirs, self.inputs)
+            trials = self._tuner_trials(tuning, self.check, theirs)
+        else:
+            trials = list(checked_trials(tuning, lambda: None))
+        if self.bench.reference and not case.checked:
+            self.notes.append("Unchecked, since the reference returns nothing and changes no input")
+        if activity.unreadable:
+            self.notes.append(f"Registers and spills are unknown ({activity.unreadable:.200})")
+        config = {key: value for each in activity.configs.values() for key, value in each.items()}
+        tiling = tiling_of(self.bench, config, self.params, self.gpu)
+        case.details = Details(activity.launches, trials, tiling).to_json()
+        return case.ended("wrong", fault) if fault else case
+
+    def _described(self, case: Case, returned: Any, memory: int | None, activity: Activity) -> Case:
+        inputs = self.inputs.arrays()
+        written = [array for path, array in inputs.items() if path in self.inputs.written]
+        arrays = [*inputs.values(), *(written if returned is None else arrays_in(returned))]
         self.size = sum(map(size_in_bytes, arrays))
         if self.bench.timing == "auto" and arrays and all(map(on_host, arrays)):
-            self.gpu = memory = None
+            self.gpu = None
+            memory = None
         declared = _amount(self.bench, "bytes", self.params)
-        case = replace(
+        return replace(
             case,
             bytes=(self.size if declared is None else declared) or None,
             flops=_amount(self.bench, "flops", self.params),
             memory_bytes=memory,
-            config=launches.config,
-            timer=INTERPRETER if launches.interpreted else None,
+            config=activity.config,
+            timer=INTERPRETER if activity.interpreted else None,
         )
-        judge = self._judge(returned) if self.bench.reference else None
-        fault = judge(self.outputs) if judge else None
-        case.checked = self.checked
-        trials = list(checked_trials(tuning, partial(self._is_right, call, poison, judge)))
+
+    def _tuner_trials(self, tuning: Activity, check: Check, theirs: Result) -> list[Trial]:
+        def is_right() -> bool:
+            return self.comparison.fault(check.run_kernel(self.inputs), theirs, self.inputs) is None
+
+        trials = list(checked_trials(tuning, is_right))
         if any(each.seconds and each.valid is False for each in trials):
             self.notes.append("The tuner has a config that gives a wrong result")
-        if launches.unreadable:
-            self.notes.append(f"Registers and spills are unknown ({launches.unreadable:.200})")
-        config = {key: value for each in launches.configs.values() for key, value in each.items()}
-        tiling = tiling_of(self.bench, config, self.params, self.gpu)
-        case.details = Details(launches.launches, trials, tiling).to_json()
-        return case.ended("wrong", fault) if fault else case
+        return trials
 
-    def _judge(self, returned: Any) -> Callable[[list[Any]], str | None]:
-        """Runs the reference, and gives the function that says what is wrong with some outputs."""
-        assert self.bench.reference is not None
-        answer = bound(self.bench.reference, self.inputs)()
-        expected = [copy_of(each) for each in self._results(answer, self.inputs)]
-        written = sorted(self.snapshot.changed) if returned is None and answer is not None else None
-        self.snapshot.undo()
-        self.checked = answer is not None or bool(self.snapshot.changed)
-        if (
-            isinstance(returned, dict)
-            and isinstance(answer, dict)
-            and returned.keys() != answer.keys()
-        ):
-            return lambda _: (
-                f"gave the keys {list(returned)}, but the reference gives {list(answer)}"
-            )
+    def check_after(self) -> str | None:
+        assert self.check is not None
+        timed = self.buffers[-1] if self.buffers else self.inputs
+        return self.check.after_timing(
+            timed, lambda: self._new_inputs(seed=1), keeps_arrays=self.keeps_arrays
+        )
 
-        def fault(outputs: list[Any]) -> str | None:
-            ours = outputs if written is None else [outputs[position] for position in written]
-            return mismatch(ours, expected, self.tolerance)
-
-        return fault
-
-    def _is_right(
-        self,
-        call: Callable[[], Any],
-        poison: Callable[[], None],
-        judge: Callable[[list[Any]], str | None] | None,
-    ) -> bool | None:
-        if judge is None:
-            return None
-        poison()
-        self._wait()
-        fault = judge(self._results(call(), self.inputs))
-        self.snapshot.undo()
-        return fault is None
-
-    def time(self, case: Case, graphs: bool, quick: bool) -> tuple[Measurement, list[str]]:
+    def time(self, case: Case, graphs: bool, quick: bool) -> Measurement:
         gpu = None if case.timer == INTERPRETER else self.gpu
         timer = self.bench.timing if gpu else "clock"
         if timer == "auto":
             timer = "graph" if graphs and 0 < self.size <= _LARGEST_FOR_GRAPH else "events"
         cold = gpu is not None and self.bench.cache == "cold"
-        samplers: list[timers.Sampler]
-        if gpu and timer == "graph":
-            rotate = cold or self.snapshot.changed
-            buffers = [self._new_inputs() if rotate else self.inputs for _ in range(LAUNCHES)]
-            series = [[self._call(role, inputs) for inputs in buffers] for role in self.roles]
-            samplers = [Graph(calls, arrays_in(buffers[-1]), gpu, cold) for calls in series]
-        elif gpu and timer == "events":
-            samplers = [
-                timers.events(self._call(r, self.inputs), gpu, cold=cold) for r in self.roles
-            ]
-        else:
-            _settle_malloc()
-            samplers = [
-                timers.clock(self._call(r, self.inputs), gpu, cold=cold) for r in self.roles
-            ]
-
+        samplers = self._samplers(timer, gpu, cold)
         seconds = 0 if quick else self.bench.max_seconds
         sampled = take_samples(samplers, gpu, self.bench.noise_percent / 100, seconds)
-        disturbances = self.notes
-        if self.bench.reference and not case.checked:
-            disturbances.append(
-                "Unchecked, since the reference returns nothing and changes no input"
-            )
         if sampled.throttled:
-            disturbances.append(f"The card was throttled ({sampled.throttled}) even on retakes")
+            self.notes.append(f"The card was throttled ({sampled.throttled}) even on retakes")
         if gpu and gpu.monitor and gpu.monitor.neighbours():
-            disturbances.append("Another process was using the card")
+            self.notes.append("Another process was using the card")
         case = replace(case, timer=case.timer or timer, cache="cold" if cold else "warm")
-        return Measurement(case, sampled.samples[:1], sampled.samples[1:]), disturbances
+        return Measurement(case, sampled.samples[:1], sampled.samples[1:])
 
-    def _call(self, role: Callable[..., Any], inputs: Any) -> timers.Call:
-        refresh = partial(self.snapshot.refresh, arrays_in(inputs))
-        return timers.Call(bound(role, inputs), refresh if self.snapshot.changed else None)
+    def _samplers(self, timer: str, gpu: Gpu | None, cold: bool) -> list[timers.Sampler]:
+        """One for each role."""
+        if gpu and timer == "graph":
+            self.buffers = self._graph_buffers(cold)
+            series = [[self._call(role, each) for each in self.buffers] for role in self.roles]
+            return [Graph(calls, self.buffers, gpu, cold) for calls in series]
+        calls = [self._call(role, self.inputs) for role in self.roles]
+        if gpu and timer == "events":
+            return [timers.events(call, gpu, cold=cold) for call in calls]
+        _settle_malloc()
+        return [timers.clock(call, gpu, cold=cold) for call in calls]
+
+    def _graph_buffers(self, cold: bool) -> list[Inputs]:
+        written = self.inputs.written
+        if not (cold or written):
+            return [self.inputs] * LAUNCHES
+        # Only the last is checked afterwards, and needs a copy of all that it holds.
+        return [*(self._new_inputs(only=written) for _ in range(LAUNCHES - 1)), self._new_inputs()]
+
+    def _call(self, role: Callable[..., Any], inputs: Inputs) -> timers.Call:
+        return timers.Call(bound(role, inputs.arguments), inputs.refresher(self.inputs.written))
 
 
 def _settle_malloc() -> None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from zlgate.measure.kernel import Kernel
-from zlgate.measure.timing.trial import bound, skip_if_unmet, tiling_of
+from zlgate.measure.timing.inputs import as_arguments, bound
+from zlgate.measure.timing.trial import skip_if_unmet, tiling_of
 from zlgate.model.case import Case, Measurement
 from zlgate.model.compiled import COMPILED, Details
 from zlgate.tuning.triton_internals import compile_for, compiled_by
@@ -41,7 +42,7 @@ def compile_case(
         inputs = kernel.inputs(*params)
     except NotImplementedError as error:
         return Measurement(case.ended("skipped", str(error) or "not implemented"))
-    launches = compiled_by(bound(kernel.kernel, inputs))
+    launches = compiled_by(bound(kernel.kernel, as_arguments(inputs)))
     # With no card, no tuner has chosen a config.
     untuned = launches and not any(launch.config for launch in launches)
     tiling = tiling_of(kernel, {}, params, card) if untuned else None

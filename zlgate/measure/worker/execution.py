@@ -5,23 +5,27 @@ import os
 import pickle
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.time import TimeBenchmark
 
 from zlgate.measure.gpu.detect import current_gpu
 from zlgate.measure.kernel import Kernel
+from zlgate.measure.lazy import refuse_lazy
 from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker import asv_internals
 from zlgate.measure.worker.discovery import kernel_of
+from zlgate.measure.worker.forks import exit_if_forked, keep_children_from_multiplying
 from zlgate.model.case import Case, Measurement
 from zlgate.model.errors import ZlgateError
 
 _CACHE_FILE = "cache.pickle"
+_LONGEST_EXTRA_CALL_SECONDS = 0.1
 
 
 def make_cache(benchmark: Any) -> None:
@@ -66,7 +70,7 @@ def _position(benchmark: Any, labels: list[str]) -> int:
 def _noting_skips(setup: Callable[..., Any], reasons: list[str]) -> Callable[..., None]:
     def noted(*args: Any) -> None:
         try:
-            setup(*args)
+            refuse_lazy(setup(*args), "`setup`")
         except NotImplementedError as skip:
             reasons.append(str(skip) or "setup raised NotImplementedError")
             raise
@@ -100,7 +104,7 @@ def _run_kernel(
 
 
 def _run(benchmark: Any, case: Case) -> dict[str, Any]:
-    result = benchmark.do_run()
+    result = _run_eagerly(benchmark)
     if benchmark.type == "peakmemory":
         result = _own_peak_memory() or result
     if isinstance(result, dict) and {"samples", "number"} <= result.keys():
@@ -117,6 +121,34 @@ def _run(benchmark: Any, case: Case) -> dict[str, Any]:
         raise ZlgateError(f"the benchmark returned the samples {values!r:.60}")
     timer = "clock" if benchmark.type == "time" else None
     return {"measurement": Measurement(replace(case, timer=timer), [values]), "number": number}
+
+
+def _run_eagerly(benchmark: Any) -> Any:
+    """Refuses a benchmark that gives a coroutine or a generator, which asv would just drop.
+
+    Only a call can tell: a decorator may hide an `async def`, or may run it.
+    """
+    function = benchmark.func
+
+    def checked(*args: Any) -> Any:
+        returned = function(*args)
+        refuse_lazy(returned, "the benchmark")
+        return returned
+
+    if not isinstance(benchmark, TimeBenchmark):
+        benchmark.func = checked
+        return benchmark.do_run()
+    # A wrapper would be timed, so there is one more call afterwards. A slow one did its work.
+    keep_children_from_multiplying()
+    result = benchmark.do_run()
+    exit_if_forked()
+    if min(result["samples"], default=0) < _LONGEST_EXTRA_CALL_SECONDS:
+        returned = None
+        with suppress(Exception):  # it may be written for a set number of calls
+            benchmark.redo_setup()
+            returned = function(*asv_internals.arguments(benchmark))
+        refuse_lazy(returned, "the benchmark")
+    return result
 
 
 def _own_peak_memory() -> int | None:
