@@ -73,7 +73,7 @@ def test_a_child_that_returns_into_the_timing_loop_does_not_multiply(tmp_path):
                     file.write("x")
     """
     assert not one_round(tmp_path, source)["m.time_fork"].case.failed
-    assert len((tmp_path / "children").read_text()) == 5 + 1  # the sample, and the call after timing
+    assert len((tmp_path / "children").read_text()) == 5 + 1  # one is after timing
 
 
 def test_a_benchmark_that_only_promises_its_work_fails(tmp_path):
