@@ -15,11 +15,14 @@ from typing import Any
 from asv.environment import Environment, _parse_matrix_entries, iter_matrix
 
 import zlgate
+from zlgate.measure.asv_commands import supervise_asv_commands
 from zlgate.measure.process import Installation
 
 ENVIRONMENT_TYPE = "zlgate"
 _PYTHON = "{}.{}".format(*sys.version_info)
 _INSTALL_WHEEL = "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"
+
+supervise_asv_commands()
 
 
 def first_environment(conf: Any) -> tuple[Any, ...]:
