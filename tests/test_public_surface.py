@@ -72,7 +72,7 @@ FLAGS = {
     "calibrate": f"--base --format {STORE} --settings",
     "comment": f"--expect --no-post {REPORT} {POSTING}",
     "compare": f"--base --head --measure --no-measure --bench -b --shard {REPORT} {STORE} "
-    f"--settings --comment {POSTING} {READING}",
+    f"--base-python --settings --comment {POSTING} {READING}",
     "demo": "--into",
     "doctor": f"--base {STORE}",
     "explain": f"--format --verbose -v --base --head {STORE} --settings",

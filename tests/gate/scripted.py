@@ -48,6 +48,8 @@ def measured(commit, case_id, cost):
 
 
 class _Side:
+    ran_own_code = False
+
     def __init__(self, measurer, commit, costs):
         self.origin = Origin(runner=measurer.runner(), harness=OWN_HARNESS)
         self._measurer = measurer

@@ -16,6 +16,11 @@ from zlgate.cli.output import EXIT_CODES, emit, say
     default=None,
     help="Also measure a base or head that has no run; or measure nothing, not even suspects.",
 )
+@click.option(
+    "--base-python",
+    metavar="PATH",
+    help="Measure the base with another environment's Python, to judge an upgrade.",
+)
 @options.bench
 @options.shard
 @options.report
@@ -30,6 +35,7 @@ def compare(
     base: str | None,
     head: str | None,
     measure: bool | None,
+    base_python: str | None,
     bench: tuple[str, ...],
     shard: str | None,
     format: str,
@@ -48,12 +54,15 @@ def compare(
       zlgate compare --base main
       zlgate compare --base main --measure --output comment.md
       zlgate compare --base v1.0
+      zlgate compare --base main --base-python ../old-env/bin/python
       zlgate compare old.json new.json
     """
     if files and len(files) != 2:
         raise click.UsageError("give two files, OLD and NEW, or none and --base")
     if files and (base or head or measure):
         raise click.UsageError("--base, --head and --measure do not go with two files")
+    if base_python is not None and (files or measure is False):
+        raise click.UsageError("--base-python does not go with --no-measure or two files")
     if not files and any(hints.values()):
         raise click.UsageError("--from, --unit, --x and --reference go with two files, or `import`")
 
@@ -71,7 +80,13 @@ def compare(
     else:
         change = change_of(workspace, base, head, settings_file, publisher.labels())
         measurers = workspace.measurers(change.settings.harness)
-        verdict = Gate(workspace, change, measurers, selection, measure).compare()
+        gate = Gate(workspace, change, measurers, selection, measure)
+        if base_python is None:
+            verdict = gate.compare()
+        else:
+            from zlgate.gate.environments import compare_environments
+
+            verdict = compare_environments(gate, base_python)
     emit(verdict, format, outputs)
     publisher.publish(verdict)
     return EXIT_CODES[verdict.outcome]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from zlgate.gate import plan
+from zlgate.gate import card, dependencies, plan
 from zlgate.gate.change import Change
 from zlgate.gate.confirmations import Confirmations
 from zlgate.gate.recording import record
@@ -19,7 +19,7 @@ from zlgate.judge.merging import merge
 from zlgate.measure.measurer import Measurer
 from zlgate.model.errors import ZlgateError
 from zlgate.model.notes import Caveat, Gap, Note, Phrase
-from zlgate.model.origin import DEFAULT_RUNNER, Origin
+from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin, Runner
 from zlgate.model.progress import if_slow
 from zlgate.model.run import Run, overlay
 from zlgate.model.selection import Selection
@@ -37,13 +37,27 @@ class Gate:
 
     def compare(self) -> Verdict:
         """Finds the head's runs, judges each runner and shard apart, and merges the verdicts."""
+        if self.measure and (refusal := self.without_card()):
+            return refusal
         heads = self._measured_heads() if self.measure else self._stored_heads()
         if not heads or (self.change.is_only_edits and heads[0][-1].origin.kind != "dirty"):
             return self._no_head()
         verdicts = [self._judge(*part) for runs in heads for part in self._by_shard(runs)]
         if self.selection.filtered:  # it may well take the cases of just one measurer
             verdicts = [verdict for verdict in verdicts if verdict.cases] or verdicts
+        verdicts += self._lost_cards([runs[-1].origin for runs in heads])
         return merge(verdicts, every_shard=self.selection.shard is None)
+
+    def without_card(self) -> Verdict | None:
+        """Asked before measuring, since a GPU suite can take hours on a CPU."""
+        runners = (measurer.runner(Runner()) for measurer in self.measurers)
+        here = [Origin(runner=each, harness=OWN_HARNESS) for each in runners if each.backend]
+        lost = self._lost_cards(here)
+        return self._unjudged(lost[0].notes, here[0].runner.name) if lost else None
+
+    def _lost_cards(self, heads: list[Origin]) -> list[Verdict]:
+        gaps = card.gaps(self.workspace, self.change.base, heads)
+        return [Verdict.of([], gaps, [])] if gaps else []
 
     def _judge(self, runs: list[Run], only: Selection) -> Verdict:
         """Lines a run up with its baseline, measures the suspects again, and gives the verdict."""
@@ -125,13 +139,15 @@ class Gate:
         """Pairs of rounds for each suspect: those stored, then fresh ones, which are stored too."""
         head = lineup.head.origin
         measurer = self._measurer_of(head)
+        upgrades = dependencies.edits_of(self.workspace.repository, self.change, head)
         if not (measurer and baseline.runs):
-            return None, []
+            return None, list(dependencies.gaps(upgrades, lineup, [], ({}, {})))
         base = self.change.base
         if self.change.is_on_base_branch(head):
             base = str(baseline.runs[-1].origin.commit)
         seconds = self.change.settings.confirmation_budget(lineup.head.table.num_rows)
-        with Remeasurer(measurer, head, base, seconds, self.workspace.say) as live:
+        theirs = self._base_measurer(measurer)
+        with Remeasurer(measurer, head, base, seconds, self.workspace.say, theirs) as live:
             rounds = Confirmations(
                 self.workspace, head, base, None if self.measure is False else live
             )
@@ -139,7 +155,11 @@ class Gate:
                 suspects = confirm(lineup.suspects(), rounds)
             finally:
                 rounds.store()
-        return suspects, rounds.notes
+        paired = rounds.packages(0), rounds.packages(1)
+        return suspects, [*rounds.notes, *dependencies.gaps(upgrades, lineup, suspects, paired)]
+
+    def _base_measurer(self, measurer: Measurer) -> Measurer:
+        return measurer
 
     def _context(self, head: Origin, baseline: Baseline, of_confirming: list[Note]) -> Context:
         change = self.change
@@ -186,10 +206,14 @@ class Gate:
             edited=Phrase.AS_EDITED() if change.edits else "",
             advice=Phrase.RUN(command=command) if can_measure else Phrase.IMPORT_HEAD(),
         )
+        return self._unjudged([gap], name)
+
+    def _unjudged(self, gaps: Sequence[Note], name: str) -> Verdict:
+        change = self.change
         commits: dict[str, Any] = {
             "head": change.head,
             "base": change.base,
             "base_ref": change.base_ref,
         }
         comparison = Comparison(name, runner_name=name, shard=self.selection.shard, **commits)
-        return Verdict.of([], [*change.notes, gap], [comparison])
+        return Verdict.of([], [*change.notes, *gaps], [comparison])

@@ -28,6 +28,7 @@ class Confirmations:
         self._live = live
         self._commits = base, head.commit
         self._tag = hashlib.sha256(f"{head.id} {base}".encode()).hexdigest()[:16]
+        self._origins: tuple[list[Origin], list[Origin]] = [], []
         self._stored = [self._load(side) for side in (0, 1)]
         self._served: Counter[str] = Counter()
         self._fresh: Pair = [], []
@@ -43,6 +44,7 @@ class Confirmations:
             except DamagedFile as error:
                 self.notes.append(Caveat.DAMAGED(part="confirmation", error=str(error)))
                 continue
+            self._origins[side].append(run.origin)
             self.notes += [Caveat.SAVED(text=text) for text in run.origin.warnings]
             for measurement in run.measurements():
                 rounds.setdefault(measurement.case.id, []).extend(_one_by_one(measurement))
@@ -70,23 +72,35 @@ class Confirmations:
         """A history that cannot be written costs a warning, not the verdict."""
         if self._live is None:
             return
-        for kind, commit, fresh in zip(_KINDS, self._commits, self._fresh, strict=True):
+        for side, fresh in enumerate(self._fresh):
+            if not fresh:
+                continue
             origin = Origin(
-                commit=commit,
+                commit=self._commits[side],
                 runner=self._head.runner,
-                kind=kind,
+                kind=_KINDS[side],
                 harness=self._head.harness,
                 tag=self._tag,
                 conditions=self._head.conditions,
                 warnings=self._live.disturbances,
             )
+            origin = self._live.described(side, origin)
+            self._origins[side].append(origin)
             try:
-                if fresh:
-                    self._workspace.store(Run.of(origin, fresh))
+                self._workspace.store(Run.of(origin, fresh))
             except (ZlgateError, OSError) as error:
                 self.notes.append(Caveat.ROUNDS_NOT_STORED(error=describe_error(error)))
         self.notes += [Caveat.SAVED(text=text) for text in self._live.disturbances]
         self.notes += self._live.obstacles
+
+    @property
+    def ran_own_code(self) -> bool:
+        """Whether all rounds of both sides were shown to run their own commit. After `store`."""
+        return all(each and all(run.ran_own_code for run in each) for each in self._origins)
+
+    def packages(self, side: int) -> dict[str, str]:
+        """The versions in the rounds of that side, the base's being 0. After `store`."""
+        return {name: v for origin in self._origins[side] for name, v in origin.packages.items()}
 
 
 def _one_by_one(measurement: Measurement) -> Iterable[Measurement]:

@@ -30,6 +30,8 @@ def record(
         origin = replace(side.origin.at(name, edits), recorded_at=Origin().recorded_at)
         if measurer.can_select:
             origin = replace(origin, selection=selection)
+        if name != (head := repository.commit("HEAD")):
+            origin = replace(origin, measured_from=head)
         journal = Journal(workspace.root, history, origin)
         as_built = None if commit else repository.edits()
         complete = False
@@ -39,6 +41,7 @@ def record(
             complete = origin.complete
         finally:
             warnings = side.origin.warnings
+            origin = replace(origin, packages=side.origin.packages, ran_own_code=side.ran_own_code)
             if commit is None and repository.edits() != as_built:
                 # Each round imports the files anew, so the rounds are of no one state.
                 warnings += ("The working tree changed while it was being measured.",)

@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 from zlgate.measure.measurer import Measurer, Side
 from zlgate.model.case import Case, Measurement
@@ -19,10 +20,19 @@ Pair = tuple[list[Measurement], list[Measurement]]
 class Remeasurer(ExitStack):
     """Both commits are built at the first request, and removed on leaving the context."""
 
-    def __init__(self, measurer: Measurer, head: Origin, base: str, seconds: float, say: Say):
+    def __init__(
+        self,
+        measurer: Measurer,
+        head: Origin,
+        base: str,
+        seconds: float,
+        say: Say,
+        base_measurer: Measurer | None = None,
+    ):
         super().__init__()
         self.obstacles: list[Note] = []
         self._measurer = measurer
+        self._measurers = base_measurer or measurer, measurer
         self._head = head
         self._commits = base, None if head.kind == "dirty" else head.commit
         self._seconds = seconds
@@ -49,7 +59,8 @@ class Remeasurer(ExitStack):
     def _open(self, suspects: int) -> None:
         _expect_same(self._head.runner, self._measurer.runner(self._head.runner))
         self._say(f"Checking out both commits to confirm {count(suspects, 'suspect')}")
-        self._sides = [self.enter_context(self._measurer.open(each)) for each in self._commits]
+        sides = zip(self._measurers, self._commits, strict=True)
+        self._sides = [self.enter_context(measurer.open(commit)) for measurer, commit in sides]
         self._deadline = time.monotonic() + self._seconds
 
     def _pair(self, ids: list[str]) -> Pair:
@@ -65,6 +76,12 @@ class Remeasurer(ExitStack):
                 _expect_same(self._head.runner.device, side.origin.runner.device)
             results.extend(found.get(each) or _absent(each) for each in ids)
         return pair
+
+    def described(self, side: int, origin: Origin) -> Origin:
+        """With what that side, the base's being 0, can say of the code and packages it ran."""
+        opened = self._sides[side]
+        packages = opened.origin.packages if opened.origin else {}
+        return replace(origin, ran_own_code=opened.ran_own_code, packages=packages)
 
     @property
     def disturbances(self) -> tuple[str, ...]:

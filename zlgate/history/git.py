@@ -20,6 +20,9 @@ _REMOTE = re.compile(
     r"(?:(?P<web>https?://)|ssh://|git://|(?=[^/]+:(?!//)))(?:[^/]+@)?"
     r"(?P<host>[\w.-]+)(?P<port>:\d+(?=/))?[:/](?P<path>[\w.~/-]+?)(?:\.git)?/?"
 )
+_SUBMODULE_MODE = "160000"
+# Git says only "dirty" of a submodule's edits, and not even that if it is told to ignore them.
+_SUBMODULE_COMMITS = "--ignore-submodules=dirty"
 _DEPTH = 500
 _NEAR = 100
 DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`"
@@ -193,9 +196,49 @@ class Repository:
     def relative(self, path: Path) -> str:
         return Path(os.path.relpath(path.resolve(), self.root)).as_posix()
 
+    def paths(self, command: str, *args: str) -> list[str]:
+        """The file names that a git command lists."""
+        return [
+            name for name in os.fsdecode(_raw(self.git(command, "-z", *args))).split("\0") if name
+        ]
+
+    def changed(self, commit: str, other: str | None = None) -> list[str]:
+        """The tracked files in which `other`, or else the working tree, differs from `commit`."""
+        options = "--name-only", "--no-renames", "--no-relative", "--ignore-submodules=untracked"
+        return self.paths("diff", *options, commit, *filter(None, [other]), "--")
+
+    def ever_committed(self, files: Sequence[Path]) -> set[Path]:
+        """Those of these files, from anywhere, whose content the repository has."""
+        files = [file for file in files if "\n" not in str(file)]
+        if not files:
+            return set()
+        names = b"".join(os.fsencode(file) + b"\n" for file in files)
+        digests = self.plumbing("hash-object", "--no-filters", "--stdin-paths", data=names).stdout
+        found = self.plumbing("cat-file", "--batch-check", data=digests, GIT_NO_LAZY_FETCH="1")
+        answers = zip(files, found.stdout.splitlines(), strict=False)
+        return {file for file, line in answers if b" blob " in line and not line.endswith(b" 0")}
+
+    def _submodules(self, under: Path | None) -> Iterator[tuple["Repository", Path | None]]:
+        """Those that are checked out and overlap `under`, each with its part of `under`."""
+        if not (self.root / ".gitmodules").exists():
+            return
+        under = under and under.resolve()
+        for entry in self.paths("ls-files", "--stage"):
+            if entry.startswith(_SUBMODULE_MODE):
+                folder = self.root / entry.partition("\t")[2]
+                if not (folder / ".git").exists():
+                    continue
+                if under is None or folder.is_relative_to(under):
+                    yield Repository(folder), None
+                elif under.is_relative_to(folder):
+                    yield Repository(folder), under
+
     def modified(self, under: Path | None = None) -> bool:
         """Whether a tracked file differs from HEAD."""
-        return bool(self.git("status", "--porcelain", "--untracked-files=no", *self._scope(under)))
+        options = "--porcelain", "--untracked-files=no", _SUBMODULE_COMMITS
+        if self.git("status", *options, *self._scope(under)):
+            return True
+        return any(submodule.modified(part) for submodule, part in self._submodules(under))
 
     def _scope(self, under: Path | None) -> list[str]:
         return ["--", f":(literal){self.relative(under)}" if under else "."]
@@ -203,7 +246,11 @@ class Repository:
     def edits(self, commit: str = "HEAD", under: Path | None = None) -> str | None:
         """A digest of how the working tree differs from `commit`, or None if it does not."""
         scope = self._scope(under)
-        patch = self.git("diff-index", "--patch", "--full-index", "--no-ext-diff", commit, *scope)
+        options = "--patch", "--full-index", "--no-ext-diff", "--submodule=short"
+        patch = self.git("diff-index", *options, _SUBMODULE_COMMITS, commit, *scope)
+        for submodule, part in self._submodules(under):
+            if edits := submodule.edits(under=part):
+                patch += f"{self.relative(submodule.root)} {edits}\n"
         untracked = "ls-files", "-z", "--others", "--exclude-standard", "--exclude=.zlgate/"
         others = os.fsdecode(_raw(self.git(*untracked, *scope))).split("\0")
         sources = [name for name in others if _SOURCE.search(name) and (self.root / name).is_file()]

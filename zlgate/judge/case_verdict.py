@@ -105,6 +105,8 @@ def _change(
         for name in ("unit", "timer", "cache")
         if (old := getattr(base, name)) != (new := getattr(head, name))
     ]
+    if not head.has_version_of(base):
+        changes.append(("version", base.version or "none", head.version or "none"))
     return "unsure", [Cause.METHOD_CHANGED(changes=changes)]
 
 

@@ -91,7 +91,7 @@ def environment_changes(earlier: Origin, later: Origin) -> list[Changed]:
 
 
 def _environment(origin: Origin) -> dict[str, str]:
-    conditions = {"device": origin.runner.device, **origin.conditions}
+    conditions = {"device": origin.runner.device, **origin.packages, **origin.conditions}
     return {name: value for name, value in conditions.items() if value and name not in _INCIDENTAL}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from zlgate.judge import edits
 from zlgate.judge.lineup import Lineup
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement
@@ -24,7 +25,7 @@ def gaps(lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]) -
         for case, limits in zip(cases, lineup.limits, strict=True)
         if case.change == "unsure" and case.id not in moved and limits.gates
     ]:
-        yield Gap.METHOD_CHANGED(cases=uncompared)
+        yield from edits.gaps(lineup.pairs, uncompared)
     if unresolved := [case_id for case_id, movement in moved.items() if movement.unresolved]:
         yield Gap.OUT_OF_TIME(cases=unresolved)
     base = lineup.base
@@ -39,6 +40,7 @@ def warnings(
     lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]
 ) -> Iterator[Note]:
     yield from _of_coverage(lineup)
+    yield from edits.warnings(lineup.pairs)
     yield from _of_fixed_cases(lineup)
     if lineup.drifts:
         worst = sorted(lineup.drifts.items(), key=lambda each: -abs(math.log(each[1])))

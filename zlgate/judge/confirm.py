@@ -89,6 +89,9 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
     elif theirs.method != ours.method:
         suspect.result = "cut short"
         suspect.reason = Doubt.OTHER_TIMER()
+    elif not ours.has_version_of(theirs):
+        suspect.result = "cut short"
+        suspect.reason = Doubt.OTHER_VERSION()
     else:
         suspect.base.append(base.figures.at(base_row))
         suspect.head.append(head.figures.at(head_row))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from zlgate.judge.confirm import Suspect
 from zlgate.judge.drift import find_drift
+from zlgate.judge.edits import with_versions
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.policy import CasePolicy, Policy, for_cases
 from zlgate.model.case import Case
@@ -42,7 +43,8 @@ class Lineup:
         self.only = only
         self.runner_title = str(runner)
         self.measured_peak = head.origin.conditions.get("peak_source") == MEASURED_PEAK
-        self.baseline = [run for run in baseline if run.origin.complete and run.table.num_rows]
+        usable = [run for run in baseline if run.origin.complete and run.table.num_rows]
+        self.baseline = with_versions(usable)
         self.window = self.baseline[-BASELINE_RUNS:]
         self.base = _expected(self.baseline)
         self.sides = list(_sides(self.base, head, only))
@@ -56,6 +58,11 @@ class Lineup:
         shards = self.only.shard[1] if self.only.shard else 1
         budget = self.policy.false_alarm_percent / 100 / shards
         return self.first.suspects(budget) if self.first else []
+
+    @property
+    def pairs(self) -> Iterator[tuple[Case, Case]]:
+        """The base and the head of each case that both have."""
+        return ((sides.base, sides.head) for sides in self.sides if sides.base and sides.head)
 
     @cached_property
     def drifts(self) -> dict[str, float]:
@@ -121,5 +128,5 @@ def _has_figure(baseline: Sequence[Run], case: Case) -> bool:
     for run in reversed(baseline):
         row = run.index.get(case.id, -1)
         if row >= 0 and run.cases[row].state == "ok":
-            return run.methods[row] == case.method
+            return run.methods[row] == case.method and case.has_version_of(run.cases[row])
     return False

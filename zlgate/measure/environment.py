@@ -5,20 +5,31 @@ Every private name of asv's that zlgate uses is in this module.
 
 import os
 import shutil
-import site
+import subprocess
 import sys
-import sysconfig
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from asv.environment import Environment, _parse_matrix_entries, iter_matrix
+from packaging.utils import canonicalize_name
 
 import zlgate
+from zlgate.history.git import Repository
+from zlgate.measure.building import Outputs
+from zlgate.measure.checkout import Checkout
+from zlgate.measure.distributions import installed_in
+from zlgate.measure.interpreter import Interpreter
+from zlgate.measure.isolating import Isolation
 from zlgate.measure.process import Installation
+from zlgate.model.errors import ZlgateError
 
 ENVIRONMENT_TYPE = "zlgate"
-_PYTHON = "{}.{}".format(*sys.version_info)
+_OLDEST_PYTHON = (3, 11)
+_TOOLS = ("zlgate", "asv_runner", "pympler", "pynvml", "pip")
+_ISOLATION = "zlgate_isolation.pth"  # read after zlgate.pth, and so after the borrowed finders
+_ISOLATIONS = "isolation"
 _INSTALL_WHEEL = "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"
 
 
@@ -35,30 +46,61 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     tool_name = "zlgate-checkout"
     matches_python_fallback = False
 
-    def __init__(self, conf: Any, tagged_env_vars: dict[tuple[str, str], str]):
+    def __init__(
+        self,
+        conf: Any,
+        tagged_env_vars: dict[tuple[str, str], str],
+        python: Interpreter | None = None,
+    ):
         self._requirements: dict[str, str] = {}  # asv reads it before it sets it
-        super().__init__(conf, _PYTHON, {}, tagged_env_vars)
+        self._host = python or Interpreter.current()
+        if self._host.version < _OLDEST_PYTHON:
+            raise ZlgateError(
+                f"an asv suite needs Python 3.11 or later, not {self._host.executable}"
+            )
+        version = "{}.{}".format(*self._host.version)
+        super().__init__(conf, version, {}, tagged_env_vars)
         self.builds = bool(conf.build_command or conf.install_command)
-        folders = {"base": self._path, "platbase": self._path}
-        self._packages = Path(sysconfig.get_path("purelib", "venv", folders))
+        self.executable = f"{self._path}/bin/python"
+        self._packages = Path(self._path, "lib", f"python{version}", "site-packages")
+        self._checkout: Checkout | None = None
 
     def _set_up_paths(self) -> None:
-        borrowed = [*site.getsitepackages()]
-        if site.ENABLE_USER_SITE:
-            borrowed.insert(0, site.getusersitepackages())
-        lines = [f"import site; site.addsitedir({folder!a})" for folder in borrowed]
-        lines.append(f"import sys; sys.path.append({str(Path(zlgate.__file__).parents[1])!a})")
+        lines = [f"import site; site.addsitedir({folder!a})" for folder in self._host.site]
+        lines.append(f"import sys; sys.path.append({str(self._tools())!a})")
         lines.append(f"import sys; sys.path[:0] = {list(self._project_paths())!a}")
         (self._packages / "zlgate.pth").write_text("\n".join(lines) + "\n")
 
+    def _tools(self) -> Path:
+        """What a worker needs. Another environment gets no other package of this one's."""
+        if self._host.is_current:
+            return Path(zlgate.__file__).parents[1]
+        folder = Path(self._path, "tools")
+        folder.mkdir(exist_ok=True)
+        is_same_python = self._host.version == sys.version_info[:2]
+        for name in (*_TOOLS, "numpy") if is_same_python else _TOOLS:
+            if (spec := find_spec(name)) and spec.origin:
+                file = Path(spec.origin)
+                module = file.parent if spec.submodule_search_locations else file
+                if not (folder / module.name).exists():
+                    (folder / module.name).symlink_to(module)
+        return folder
+
+    def has_installed(self) -> bool:
+        return any(self._packages.glob("*.dist-info"))
+
     def _project_paths(self) -> tuple[str, ...]:
-        if any(self._packages.glob("*.dist-info")):
+        if self.has_installed():
             return (str(self._packages),)
         root = Path(self._build_root, self._repo_subdir)
         return str(root / "src"), str(root), str(root / "python")
 
     def _setup(self) -> None:
-        venv.create(self._path, symlinks=True)
+        if self._host.is_current:
+            venv.create(self._path, symlinks=True)
+        else:
+            command = [self._host.executable, "-m", "venv", "--without-pip", self._path]
+            subprocess.run(command, capture_output=True, check=True)
         # Otherwise a build command's `pip` would be the host's, and install there.
         pip = Path(self._path, "bin", "pip")
         pip.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n')
@@ -74,7 +116,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         self._set_up_paths()  # each time, since the host's environment may be another one now
 
     def _search_path(self) -> str:
-        folders = [f"{self._path}/bin", sysconfig.get_path("scripts"), *os.get_exec_path()]
+        folders = [f"{self._path}/bin", self._host.scripts, *os.get_exec_path()]
         return os.pathsep.join(folders)
 
     def find_executable(self, executable: str) -> str:
@@ -93,7 +135,30 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         if self.builds:
             commands = [_INSTALL_WHEEL] if self._install_command is None else self._install_command
             self._interpolate_and_run_commands(commands, build_dir, self.build_env_vars)
+            if self._was_skipped(commands):
+                forced = self.build_env_vars | {"PIP_IGNORE_INSTALLED": "1", "PIP_NO_DEPS": "1"}
+                self._interpolate_and_run_commands(commands, build_dir, forced)
         self._set_up_paths()
+
+    def _was_skipped(self, commands: Any) -> bool:
+        """pip installs nothing if the borrowed packages have that version of the project."""
+        cache = self._global_env_vars.get("ASV_BUILD_CACHE_DIR")
+        wheels = Path(cache).glob("*.whl") if cache else ()
+        wanted = {canonicalize_name(wheel.name.partition("-")[0]) for wheel in wheels}
+        borrowed = {each.name for folder in self._host.site for each in installed_in(folder)}
+        own = {each.name for each in installed_in(self._packages)}
+        return "pip" in str(commands) and bool((wanted & borrowed) - own if wanted else not own)
+
+    def _interpolate_commands(self, commands: Any) -> list[Any]:
+        """`{conf_dir}` and absolute paths name the working tree, which is some other commit."""
+        interpolated = super()._interpolate_commands(commands)
+        if self._checkout is None:
+            return interpolated
+        redirect = self._checkout.redirect
+        return [
+            (list(map(redirect, words)), variables, codes, folder and redirect(folder))
+            for words, variables, codes, folder in interpolated
+        ]
 
     def _uninstall_project(self) -> None:
         self._set_installed_commit_hash(None)
@@ -103,13 +168,48 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         self._packages.mkdir()
         self._set_up_paths()
 
-    def install_working_tree(self, repo: Any, root: Path, commit_hash: str) -> None:
-        self._build_root = str(root)
-        build_dir = str(root / self._repo_subdir)
-        self._set_commit_hash(commit_hash)
-        self._set_build_dirs(build_dir, self._cache.create_cache_dir(commit_hash))
-        self._build_project(repo, commit_hash, build_dir)
-        self._install_project(repo, commit_hash, build_dir)
+    def use(self, checkout: Checkout) -> None:
+        """In place of asv's own checkout."""
+        self._checkout = checkout
+        self._build_root = str(checkout.root)
+        self._set_commit_hash(checkout.commit or checkout.repository.commit("HEAD"))
+        self._set_build_dirs(str(checkout.root / self._repo_subdir), None)
+        self._set_up_paths()
+
+    def install(self, repo: Any, checkout: Checkout) -> None:
+        commit = self._global_env_vars["ASV_COMMIT"]
+        build_dir = str(checkout.root / self._repo_subdir)
+        (self._packages / _ISOLATION).unlink(missing_ok=True)
+        self._set_build_dirs(build_dir, self._cache.create_cache_dir(commit))
+        self._build_project(repo, commit, build_dir)
+        self._install_project(repo, commit, build_dir)
+
+    def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
+        """As asv calls it. asv would trust any earlier build of that commit, even one that was
+        made with other packages, or that left its output where another has since replaced it."""
+        repository = Repository.around(Path(self._global_env_vars["ASV_CONF_DIR"]))
+        is_current = self._checkout is not None and self._checkout.commit == commit_hash
+        self._checkout = Checkout(repository, commit_hash, self.checkout)
+        if is_current or not self.builds:
+            super().install_project(conf, repo, commit_hash)
+            return
+        borrowed = sorted(each.path.name for f in self._host.site for each in installed_in(f))
+        inputs = repr([self._get_install_checksum(), borrowed])
+        stamp = Path(self._path, "zlgate-build-inputs")
+        if not stamp.exists() or stamp.read_text() != inputs:
+            self._set_installed_commit_hash(None)
+            shutil.rmtree(self._cache._path, ignore_errors=True)
+        outputs = self.outputs()
+        super().install_project(conf, repo, commit_hash)
+        stamp.write_text(inputs if self.has_installed() and not outputs.changed else "")
+
+    def outputs(self) -> Outputs:
+        commands = self._build_command, self._install_command
+        texts = [
+            text for each in commands for text in ([each] if isinstance(each, str) else each or ())
+        ]
+        texts += [*self.build_env_vars.values(), *self.env_vars.values()]
+        return Outputs(texts, self.checkout / self._repo_subdir, [self.checkout, self.folder])
 
     def set_conf_folder(self, folder: Path) -> None:
         self._global_env_vars["ASV_CONF_DIR"] = str(folder)
@@ -120,25 +220,38 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
 
     @property
     def checkout(self) -> Path:
-        return Path(self._build_root)
+        return Path(self._build_root).resolve()
 
-    def installation(self, suite: Path, working_tree: Path | None) -> Installation:
-        """`working_tree` is what the project must not be imported from."""
+    def installation(self, suite: Path, checkout: Checkout) -> Installation:
         variables = {**self._global_env_vars, **self.env_vars, "PATH": self._search_path()}
-        if commit := self.installed_commit_hash:
-            variables["ASV_COMMIT"] = commit  # asv's own is stale after a parallel build
+        if checkout.commit:
+            variables["ASV_COMMIT"] = checkout.commit  # asv's own is stale after a parallel build
         if extra_path := os.environ.get("ASV_PYTHONPATH"):
             variables["PYTHONPATH"] = extra_path
-        python = f"{self._path}/bin/python"
         paths = self._project_paths()
-        if working_tree and str(self._packages) not in paths:
-            paths += self._twins(working_tree)
-        return Installation(python, variables, suite, paths, working_tree)
+        if checkout.commit and not self.has_installed():
+            paths += _twins(checkout)
+        folder = self.folder / _ISOLATIONS / (checkout.commit or "tree")
+        isolation = Isolation(checkout, folder, self._host.site, paths, suite)
+        variables |= isolation.variables(os.environ | variables)
+        installation = Installation(self.executable, variables, suite, isolation)
+        self.activate(installation)
+        return installation
 
-    def _twins(self, working_tree: Path) -> tuple[str, ...]:
-        """The checkout's copies of the folders that an editable install or PYTHONPATH adds."""
-        added = (Path(folder).resolve() for folder in sys.path[not sys.flags.safe_path :])
-        inside = (
-            each.relative_to(working_tree) for each in added if each.is_relative_to(working_tree)
-        )
-        return tuple(str(twin) for each in inside if (twin := self.checkout / each).is_dir())
+    def activate(self, installation: Installation) -> None:
+        """Installing undoes this."""
+        assert installation.isolation is not None
+        (self._packages / _ISOLATION).write_text(installation.isolation.pth_line)
+
+    def remove_isolations(self) -> None:
+        """Those that earlier commands left."""
+        (self._packages / _ISOLATION).unlink(missing_ok=True)
+        shutil.rmtree(self.folder / _ISOLATIONS, ignore_errors=True)
+
+
+def _twins(checkout: Checkout) -> tuple[str, ...]:
+    """The checkout's copies of the folders that an editable install or PYTHONPATH adds."""
+    tree = checkout.repository.root
+    added = (Path(folder).resolve() for folder in sys.path[not sys.flags.safe_path :])
+    inside = (each.relative_to(tree) for each in added if each.is_relative_to(tree))
+    return tuple(str(twin) for each in inside if (twin := checkout.root / each).is_dir())

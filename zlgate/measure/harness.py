@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zlgate._files import read
 from zlgate.history.git import Repository
@@ -23,6 +24,10 @@ from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 from zlgate.readers.names import bracketed, slashed
 from zlgate.readers.pairing import paired
+
+if TYPE_CHECKING:
+    from zlgate.measure.harness_checkout import HarnessCheckout
+    from zlgate.measure.interpreter import Interpreter
 
 _CHECK = "Check [harness] in the settings"
 
@@ -39,6 +44,7 @@ class HarnessMeasurer:
     say: Say
     beside: Measurer | None = None
     """The project's asv suite, if it has one too."""
+    python: "Interpreter | None" = None
     can_select = False
 
     @property
@@ -55,46 +61,62 @@ class HarnessMeasurer:
             return replace(runner, device=f"{runner.device} (harness)")
         return runner
 
+    def with_python(self, python: "Interpreter") -> "HarnessMeasurer":
+        return replace(self, python=python)
+
     @contextlib.contextmanager
     def open(self, commit: str | None) -> Iterator["_Side"]:
-        from zlgate.measure.project import check_out
+        from zlgate.measure.checkout import Checkout
+        from zlgate.measure.harness_checkout import HarnessCheckout
+        from zlgate.measure.interpreter import Interpreter
 
         what = commit[:8] if commit else "the tree"
         with scratch_folder(self.root) as scratch:
-            folder = self.root
-            if commit:
-                repository = Repository.around(self.root)
-                check_out(repository, commit, Path(scratch, "project"))
-                folder = Path(scratch, "project", repository.relative(self.root))
-            for step in self.harness.build:
+
+            def build(step: list[str], folder: Path, variables: dict[str, str]) -> None:
                 self.say(f"Building {what}: {' '.join(step)}")
-                if failure := _call(
-                    step, folder, self.harness.timeout_seconds, Path(scratch, "log")
-                ):
+                log = Path(scratch, "log")
+                if failure := _call(step, folder, variables, self.harness.timeout_seconds, log):
                     raise ZlgateError(f"cannot build {what}: {failure}. {_CHECK}")
-            yield _Side(self, folder)
+
+            checkout = Checkout.of(Repository.around(self.root), commit, Path(scratch, "project"))
+            python = self.python or Interpreter.current()
+            place = HarnessCheckout(self.harness, self.root, checkout, Path(scratch), python)
+            place.prepare(build)
+            yield _Side(self, place, place.fingerprint(by_name_too=self.beside is None))
 
 
 @dataclass
 class _Side:
     measurer: HarnessMeasurer
-    folder: Path
+    place: "HarnessCheckout"
+    fingerprint: str
     origin: Origin | None = None
+
+    @property
+    def ran_own_code(self) -> bool:
+        return self.place.ran_own_code
 
     def measure(self, selection: Selection, rounds: int | None) -> list[Measurement]:
         total = rounds or 1
         numbers = counted(range(total), total, "{} of {} rounds done", self.measurer.say)
         found = [each for _ in numbers for each in self.run([]).measurements()]
+        found = [
+            each._replace(case=replace(each.case, fingerprint=self.fingerprint)) for each in found
+        ]
         return found if total == 1 else list(map(_as_one_round, found))
 
     def run(self, ids: list[str]) -> Run:
         """With no `ids`, the whole suite."""
         harness = self.measurer.harness
+        place = self.place
         with tempfile.TemporaryDirectory() as scratch:
             output, listing, log = (Path(scratch, name) for name in ("output", "cases", "log"))
             listing.write_text("".join(f"{each}\n" for each in ids), encoding="utf-8")
-            command = _filled(harness.command, ids, output, listing)
-            failure = _call(command, self.folder, harness.timeout_seconds, log)
+            command = _filled(place.command, ids, output, listing)
+            place.before_round()
+            failure = _call(command, place.folder, place.variables, harness.timeout_seconds, log)
+            place.after_round()
             written = any("{output}" in argument for argument in harness.command)
             try:
                 run = read(
@@ -107,7 +129,8 @@ class _Side:
                 raise _NoResults(failure or f"the harness gave no results: {error}") from error
         if failure and not any(case.failed for case in run.cases):
             raise _NoResults(failure)  # what it wrote may be only a part
-        self.origin = replace(run.origin, runner=self.measurer.runner(run.origin.runner))
+        runner = self.measurer.runner(run.origin.runner)
+        self.origin = replace(run.origin, runner=runner, packages=place.isolation.packages)
         joined = harness.reference and paired(list(run.measurements()), harness.reference)
         return Run.of(run.origin, joined) if joined else run
 
@@ -142,13 +165,16 @@ def _filled(command: list[str], ids: list[str], output: Path, listing: Path) -> 
     return arguments
 
 
-def _call(command: list[str], folder: Path, timeout: float, log: Path) -> str | None:
+def _call(
+    command: list[str], folder: Path, variables: dict[str, str], timeout: float, log: Path
+) -> str | None:
     """Writes the command's stdout to `log`. Gives why it failed, if it did."""
     with log.open("wb") as out, tempfile.TemporaryFile() as errors, _guard() as register:
         try:
             process = subprocess.Popen(
                 command,
                 cwd=folder,
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=errors,

@@ -1,6 +1,7 @@
 """The runner that this process is on."""
 
 import os
+import sys
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +45,9 @@ class Machine:
         return variables if self.card else variables | {"TRITON_INTERPRET": "1"}
 
 
-def probe(runner_name: str | None, variables: dict[str, str], say: Say) -> Machine:
+def probe(
+    runner_name: str | None, variables: dict[str, str], say: Say, python: str = sys.executable
+) -> Machine:
     """Asks a worker, so that this process never holds the card."""
 
     def ask(question: str) -> dict[str, Any]:
@@ -54,7 +57,7 @@ def probe(runner_name: str | None, variables: dict[str, str], say: Say) -> Machi
             raise ZlgateError(f"cannot examine this machine's device: {headline}")
         return reply
 
-    with closing(Worker(Installation(variables=variables), {})) as worker:
+    with closing(Worker(Installation(python, variables), {})) as worker:
         with if_slow("Looking for a GPU", say):
             identity = ask("identify")
         with exclusive(identity["conditions"].get("card"), say):

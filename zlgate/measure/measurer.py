@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from zlgate.model.case import Measurement
 from zlgate.model.origin import Origin, Runner
 from zlgate.model.selection import Selection
+
+if TYPE_CHECKING:
+    from zlgate.measure.interpreter import Interpreter
 
 
 class Side(Protocol):
@@ -15,6 +18,10 @@ class Side(Protocol):
     @property
     def origin(self) -> Origin | None:
         """What has run so far, and where. None while only results could tell."""
+
+    @property
+    def ran_own_code(self) -> bool:
+        """Whether it was enforced and checked, for all it measured, that the code was its own."""
 
     def measure(self, selection: Selection, rounds: int | None) -> Iterable[Measurement]:
         """A whole run. Without `rounds`, each case gets its own number of them."""
@@ -36,6 +43,9 @@ class Measurer(Protocol):
 
     def runner(self, stated: Runner) -> Runner:
         """This machine. What only results can tell is taken from `stated`."""
+
+    def with_python(self, python: "Interpreter") -> "Measurer":
+        """The same, with another environment's packages."""
 
     def open(self, commit: str | None) -> AbstractContextManager[Side]:
         """A commit in a scratch folder, or for None the working tree."""

@@ -5,10 +5,11 @@ import argparse
 import atexit
 import json
 import math
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from filelock import FileLock
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import open_history
+from zlgate.measure.checkout import Checkout
 from zlgate.measure.environment import ENVIRONMENT_TYPE, BorrowingEnvironment, first_environment
 from zlgate.measure.machine import Machine, probe
 from zlgate.measure.project import Project
@@ -117,6 +119,26 @@ def _dispatcher(environment: ZlgateEnvironment) -> "_Dispatcher":
     return _Dispatcher(environment)
 
 
+@dataclass
+class _Cache:
+    """asv makes a `setup_cache` once for all rounds, which would then not be independent."""
+
+    owner: Planned
+    timeout: float
+    read_by: set[str] = field(default_factory=set)
+    error: str | None = None
+
+    def renew_for(self, planned: Planned, session: Session, folder: str) -> str | None:
+        """Makes it again if this case has read it before. Gives the error, if any."""
+        if planned.case.id in self.read_by:
+            self.read_by.clear()
+            shutil.rmtree(folder)
+            Path(folder).mkdir()
+            self.error = session.make_cache(self.owner, folder, self.timeout)
+        self.read_by.add(planned.case.id)
+        return self.error
+
+
 class _Dispatcher:
     def __init__(self, environment: ZlgateEnvironment):
         root = Path.cwd()
@@ -128,6 +150,8 @@ class _Dispatcher:
         self._sessions: dict[str, Session] = {}
         self._recordings: dict[str, Recording | None] = {}
         self._notes: list[str] = []  # said at the end, so as not to break into asv's tables
+        self._caches: dict[str, _Cache] = {}
+        environment.remove_isolations()
         recover(root, self._history, self._notes.append)
         atexit.register(self._close)
 
@@ -142,8 +166,10 @@ class _Dispatcher:
                 session.end_round()
         if commit not in self._sessions:
             project = self._project
-            installation = self._environment.installation(project.suite, project.repository.root)
+            checkout = Checkout(project.repository, commit, self._environment.checkout)
+            installation = self._environment.installation(project.suite, checkout)
             self._sessions[commit] = Session(installation, self._machine, log.info)
+        self._environment.activate(self._sessions[commit].installation)
         return commit, self._sessions[commit]
 
     def discover(self, result_file: Path) -> None:
@@ -157,6 +183,7 @@ class _Dispatcher:
     def make_cache(self, name: str, folder: str, timeout: float) -> tuple[str, str, int]:
         commit, session = self._session()
         first = self._suite.cases[name][0]
+        self._caches[folder] = _Cache(first, timeout)
         error = session.make_cache(first, folder, timeout)
         for planned in self._plan if error else ():
             if planned.cache_key == first.cache_key:
@@ -173,7 +200,11 @@ class _Dispatcher:
             name, _, position = name.rpartition("-")
             planned = self._suite.cases[name][int(position)]
         profile_file = None if profile == "None" else profile
-        outcome = session.measure(planned, timeout, folder, json.loads(extra), profile_file)
+        cache = self._caches.get(folder)
+        if cache and (error := cache.renew_for(planned, session, folder)):
+            outcome = Outcome(Measurement(planned.case.ended("error", error)))
+        else:
+            outcome = session.measure(planned, timeout, folder, json.loads(extra), profile_file)
         self._record(commit, planned, outcome.measurement)
         case = outcome.measurement.case
         if case.failed:
@@ -216,12 +247,15 @@ class _Dispatcher:
         repository = self._project.repository
         suite = self._project.suite
         origin = replace(self._machine.origin(), commit=commit, selection=self._selection)
+        if commit != (head := repository.commit("HEAD")):
+            origin = replace(origin, measured_from=head)
+        origin = replace(origin, foreign_suite=not self._project.is_configured_as(commit))
         if not repository.has(commit, suite):
             return origin
         edits = repository.edits(commit, under=suite)
-        if commit == repository.commit("HEAD") and repository.modified(under=suite):
+        if commit == head and repository.modified(under=suite):
             return replace(origin, kind="dirty", tag=edits)
-        return replace(origin, foreign_suite=edits is not None)
+        return replace(origin, foreign_suite=origin.foreign_suite or edits is not None)
 
     def _finish(self, commit: str) -> None:
         recording = self._recordings[commit]
@@ -229,7 +263,7 @@ class _Dispatcher:
         assert recording is not None
         may_skip = any(on for flag, on in self._options.items() if flag.startswith("skip_existing"))
         self._sessions[commit].end_round()
-        run = recording.finish(self._sessions[commit].warnings, may_skip=may_skip)
+        run = recording.finish(self._sessions[commit], may_skip=may_skip)
         self._notes.append(f"zlgate stored {count(len(run.cases), 'case')} of {commit[:8]}")
         if not run.origin.complete:
             self._notes[-1] += ", as an incomplete run"

@@ -12,9 +12,12 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import zlgate
+
+if TYPE_CHECKING:
+    from zlgate.measure.isolating import Isolation
 
 # The worker runs this very zlgate, even if the project under test has a package of that name.
 _BOOT = (
@@ -35,9 +38,7 @@ class Installation:
     python: str = sys.executable
     variables: dict[str, str] = field(default_factory=dict)
     suite: Path | None = None
-    project_paths: tuple[str, ...] = ()
-    working_tree: Path | None = None
-    """The working tree, unless that is what is measured."""
+    isolation: "Isolation | None" = None
 
 
 class Worker:
@@ -45,11 +46,7 @@ class Worker:
     worker's last, since a CUDA error stays with its process."""
 
     def __init__(self, installation: Installation, variables: dict[str, str]):
-        settings = {
-            "suite": installation.suite,
-            "project_paths": installation.project_paths,
-            "working_tree": installation.working_tree,
-        }
+        settings = {"suite": installation.suite}
         self._link, theirs = socket.socketpair()
         self._output = tempfile.TemporaryFile("ab+")  # noqa: SIM115
         self._output_read = 0

@@ -2,25 +2,31 @@
 
 import copy
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import json5
 from asv import util
 from asv.config import Config
 from asv.plugins.git import Git
 
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
-from zlgate.history.state import scratch_folder
-from zlgate.measure.environment import BorrowingEnvironment, first_environment
+from zlgate.history.state import scratch_folder, state_folder
+from zlgate.measure.building import Build
+from zlgate.measure.checkout import Checkout
+from zlgate.measure.environment import ENVIRONMENT_TYPE, BorrowingEnvironment, first_environment
+from zlgate.measure.interpreter import Interpreter
 from zlgate.measure.process import Installation
 from zlgate.model.errors import ZlgateError, describe_error
 from zlgate.model.units import some
 
 PLUGIN = ".zlgate.measure.plugin"
+_MEASURING = ("benchmark_dir", "matrix", "repo_subdir", "build_command", "install_command")
 
 
 def load_conf(path: Path) -> Any:
@@ -31,26 +37,20 @@ def load_conf(path: Path) -> Any:
         raise ZlgateError(f"cannot use {path}: {reason}") from error
 
 
-def check_out(repository: Repository, commit: str, folder: Path) -> None:
-    """With its submodules, as asv does it."""
-    try:
-        Git(str(repository.root), str(folder)).checkout(str(folder), commit)
-    except (util.UserError, subprocess.CalledProcessError) as error:
-        raise ZlgateError(f"cannot check out {commit[:8]}: {error}") from error
-
-
 @dataclass(frozen=True)
 class Project:
     root: Path
     """The folder of asv.conf.json."""
     conf: Any
     repository: Repository
+    python: Interpreter | None = None
+    """Whose packages are borrowed, if not this one's."""
 
     @classmethod
-    def at(cls, root: Path) -> Self:
+    def at(cls, root: Path, python: Interpreter | None = None) -> Self:
         repository = Repository.around(root)
         if conf := conf_file(root):
-            return cls(root, load_conf(conf), repository)
+            return cls(root, load_conf(conf), repository, python)
         listed = repository.git("ls-files", "-z", "--", *(f"*/{name}" for name in ASV_CONF_NAMES))
         if others := [str(Path(name).parent) for name in listed.split("\0") if name]:
             raise ZlgateError(f"there is no asv.conf.json in {root}. Run this in {some(others)}")
@@ -69,39 +69,104 @@ class Project:
         """The environment variables that asv's matrix sets."""
         return {name: value for (_, name), value in first_environment(self.conf)[2].items()}
 
+    def as_in(self, checkout: Checkout) -> "Project":
+        """With that commit's own configuration, unless it is from before zlgate was set up."""
+        file = conf_file(checkout.root / self.repository.relative(self.root))
+        if not (checkout.commit and file):
+            return self
+        conf = load_conf(file)
+        if self.conf.environment_type == ENVIRONMENT_TYPE != conf.environment_type:
+            benchmark_dir = conf.benchmark_dir
+            conf = copy.copy(self.conf)
+            conf.benchmark_dir = benchmark_dir
+        return replace(self, conf=conf)
+
+    def _conf_text(self, commit: str) -> str | None:
+        texts = (self.repository.read(commit, self.root / name) for name in ASV_CONF_NAMES)
+        return next(filter(None, texts), None)
+
+    def is_configured_as(self, commit: str) -> bool:
+        """Whether that commit's own configuration would measure it in the same way."""
+        try:
+            theirs = json5.loads(self._conf_text(commit) or "{}")
+        except ValueError:
+            return True
+        if not isinstance(theirs, dict) or theirs.get("environment_type") != ENVIRONMENT_TYPE:
+            return True
+        defaults = Config()
+        return all(
+            theirs.get(key, getattr(defaults, key)) == getattr(self.conf, key) for key in _MEASURING
+        )
+
+    def _environment(self, folder: str) -> BorrowingEnvironment:
+        conf = copy.copy(self.conf)
+        conf.env_dir = folder
+        environment = BorrowingEnvironment(conf, first_environment(conf)[2], self.python)
+        environment.set_conf_folder(self.root)
+        environment.create()
+        return environment
+
+    @contextmanager
+    def bare_python(self) -> Iterator[str]:
+        """A Python that can run a worker with the borrowed packages, and has no commit."""
+        if self.python is None:
+            yield sys.executable
+            return
+        with scratch_folder(self.root) as folder:
+            with _installing("the environment of --base-python"):
+                environment = self._environment(folder)
+            yield environment.executable
+
     @contextmanager
     def installed(self, commit: str | None) -> Iterator["Installed"]:
         """A commit with its own suite, in a scratch folder; or for None, the working tree."""
         with scratch_folder(self.root) as folder:
-            conf = copy.copy(self.conf)
-            conf.env_dir = folder
-            environment = BorrowingEnvironment(conf, first_environment(conf)[2])
-            environment.set_conf_folder(self.root)
-            tree = self.repository.root
-            try:
-                environment.create()
-                if commit is None:
-                    head = self.repository.commit("HEAD")
-                    environment.install_working_tree(Git(str(tree), folder), tree, head)
-                else:
-                    environment.install_project(conf, Git(str(tree), folder), commit)
-            except (util.UserError, subprocess.CalledProcessError, OSError) as error:
-                what = commit[:8] if commit else "the working tree"
-                raise ZlgateError(f"cannot install {what}: {describe_error(error)}") from error
-            # A commit from before the suite was added is measured with today's.
-            has_own = commit and self.repository.has(commit, self.suite / "__init__.py")
-            suite = environment.checkout / self.suite_folder if has_own else self.suite
-            checkout = None if commit is None or environment.builds else environment.checkout
-            yield Installed(environment.installation(suite, tree if commit else None), checkout)
+            checkout = Checkout.of(self.repository, commit, Path(folder, "project"))
+            own = self.as_in(checkout)
+            with _installing(checkout):
+                environment = own._environment(folder)
+
+            def install() -> None:
+                with _installing(checkout):
+                    environment.install(Git(str(self.repository.root), folder), checkout)
+
+            marker = state_folder(self.root) / "shared-suite-build"
+            build = Build(checkout, install, environment.outputs, marker, environment.has_installed)
+            environment.use(checkout)
+            if environment.builds:
+                build.run()
+            suite = checkout.root / own.suite_folder
+            if not (suite / "__init__.py").exists():
+                own = self  # a commit from before the suite was added is measured with today's
+                suite = checkout.root / self.suite_folder
+                suite = suite if (suite / "__init__.py").exists() else self.suite
+            installation = environment.installation(suite, checkout)
+            yield Installed(installation, own, environment, build)
+
+
+@contextmanager
+def _installing(what: object) -> Iterator[None]:
+    try:
+        yield
+    except (util.UserError, subprocess.CalledProcessError, OSError) as error:
+        raise ZlgateError(f"cannot install {what}: {describe_error(error)}") from error
 
 
 @dataclass(frozen=True)
 class Installed:
     installation: Installation
-    checkout: Path | None
-    """Set if the checkout is ours, and holds nothing that a build made."""
+    project: Project
+    """As the commit configures it."""
+    environment: BorrowingEnvironment
+    build: Build
+
+    def refresh(self) -> None:
+        """Comes before each round, since the other commit's build may have replaced ours."""
+        self.build.refresh()
+        self.environment.activate(self.installation)
 
     def forget(self) -> None:
         """Removes what a round left in the checkout, such as a tuner's stored choice."""
-        if self.checkout:
-            Repository(self.checkout).git("clean", "-fdxq", "--exclude=__pycache__")
+        checkout = self.build.checkout
+        if checkout.commit and not self.environment.builds:
+            Repository(checkout.root).git("clean", "-fdxq", "--exclude=__pycache__")

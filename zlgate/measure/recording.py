@@ -7,6 +7,7 @@ from re import escape
 
 from zlgate.history.journal import Journal
 from zlgate.history.store import History
+from zlgate.measure.session import Session
 from zlgate.measure.suite import Planned
 from zlgate.model.case import Measurement
 from zlgate.model.origin import Origin
@@ -37,9 +38,13 @@ class Recording:
     def whole(self) -> bool:
         return not self._due
 
-    def finish(self, warnings: tuple[str, ...], *, may_skip: bool) -> Run:
+    def finish(self, session: Session, *, may_skip: bool) -> Run:
         """With `may_skip`, asv leaves out benchmarks that it already has results for."""
-        origin = replace(self._journal.origin, complete=self.whole, warnings=warnings)
+        origin = replace(self._journal.origin, complete=self.whole, warnings=session.warnings)
+        if isolation := session.installation.isolation:
+            origin = replace(
+                origin, packages=isolation.packages, ran_own_code=not isolation.borrows
+            )
         if may_skip and not self.whole and all(name not in self._started for name, _ in self._due):
             ran = [each.case for each in self._plan if each.benchmark["name"] in self._started]
             patterns = tuple(f"^{escape(case.benchmark or '')}$" for case in ran)

@@ -20,14 +20,16 @@ from zlgate.model.units import count
 class SuiteSide:
     """One state of the project, ready to be measured round after round."""
 
-    def __init__(self, project: Project, installed: Installed, session: Session, stack: ExitStack):
+    def __init__(self, installed: Installed, session: Session):
+        project = installed.project
+        assert installed.installation.isolation is not None
+        self._isolation = installed.installation.isolation
+        self._isolation.is_fresh = installed.build.made
         self.session = session
         self.suite = session.discover(project.suite_folder)
         self._by_id = {each.case.id: each for each in self.suite.select(Selection())}
         self._installed = installed
-        self._stack = stack
         self._default_timeout = float(project.conf.default_benchmark_timeout or 60)
-        self._caches: dict[str, tuple[str, str | None]] = {}
 
     @classmethod
     @contextmanager
@@ -45,18 +47,22 @@ class SuiteSide:
             installed.installation.variables.update(variables or {})
             session = stack.enter_context(Session(installed.installation, machine, say))
             with if_slow("Importing the suite", say):
-                side = cls(project, installed, session, stack)
+                side = cls(installed, session)
             yield side
 
     def round(self, cases: list[Planned]) -> Iterator[Measurement]:
-        caches = [self._cache(planned) for planned in cases]
-        due = counted(cases, len(cases), "{} of {} cases done", self.session.say)
-        for planned, (folder, error) in zip(due, caches, strict=True):
-            if error:
-                yield Measurement(planned.case.ended("error", error))
-            else:
-                yield self.session.measure(planned, self._timeout(planned), folder).measurement
-        self.session.end_round()
+        """Each round makes its own `setup_cache`, which may hold the very figures."""
+        self._installed.refresh()
+        with ExitStack() as folders:
+            users = {planned.cache_key: planned for planned in cases if planned.cache_key}
+            caches = {key: self._cache(planned, folders) for key, planned in users.items()}
+            for planned in counted(cases, len(cases), "{} of {} cases done", self.session.say):
+                folder, error = caches.get(planned.cache_key or "", (None, None))
+                if error:
+                    yield Measurement(planned.case.ended("error", error))
+                else:
+                    yield self.session.measure(planned, self._timeout(planned), folder).measurement
+            self.session.end_round()
         self._installed.forget()
 
     def once_more(self, ids: list[str]) -> list[Measurement]:
@@ -64,7 +70,7 @@ class SuiteSide:
         return list(self.round([self._by_id[each] for each in ids if each in self._by_id]))
 
     def measure(self, selection: Selection, rounds: int | None) -> Iterator[Measurement]:
-        is_working_tree = self._installed.installation.working_tree is None
+        is_working_tree = self._installed.build.checkout.commit is None
         if is_working_tree and not self.suite.select(replace(selection, shard=None)):
             how = "--bench matches no case of" if self.suite.cases else "there is no benchmark in"
             raise ZlgateError(f"{how} {self._installed.installation.suite}")
@@ -79,19 +85,20 @@ class SuiteSide:
 
     @property
     def origin(self) -> Origin:
-        return replace(self.session.machine.origin(), warnings=self.session.warnings)
+        origin = self.session.machine.origin()
+        return replace(origin, warnings=self.session.warnings, packages=self._isolation.packages)
+
+    @property
+    def ran_own_code(self) -> bool:
+        return not (self._isolation.borrows or self._installed.build.is_shared)
 
     def _timeout(self, planned: Planned) -> float:
         return float(planned.benchmark.get("timeout") or self._default_timeout)
 
-    def _cache(self, planned: Planned) -> tuple[str | None, str | None]:
+    def _cache(self, planned: Planned, folders: ExitStack) -> tuple[str, str | None]:
         """The folder of the case's `setup_cache`, and the error that it gave."""
         key = planned.cache_key
-        if key is None:
-            return None, None
-        if key not in self._caches:
-            users = (each[0] for each in self.suite.cases.values() if each[0].cache_key == key)
-            timeout = max(u.benchmark.get("setup_cache_timeout") or self._timeout(u) for u in users)
-            folder = self._stack.enter_context(tempfile.TemporaryDirectory())
-            self._caches[key] = folder, self.session.make_cache(planned, folder, timeout)
-        return self._caches[key]
+        users = (each[0] for each in self.suite.cases.values() if each[0].cache_key == key)
+        timeout = max(u.benchmark.get("setup_cache_timeout") or self._timeout(u) for u in users)
+        folder = folders.enter_context(tempfile.TemporaryDirectory())
+        return folder, self.session.make_cache(planned, folder, timeout)

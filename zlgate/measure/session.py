@@ -8,7 +8,7 @@ from typing import Any, Self
 from zlgate.measure.gpu.lock import exclusive
 from zlgate.measure.machine import Machine
 from zlgate.measure.process import LOADING_SECONDS, Installation, Worker
-from zlgate.measure.suite import Planned, Suite, modules_of
+from zlgate.measure.suite import Planned, Suite, fingerprints_of, modules_of
 from zlgate.model.case import SECONDS, Case, Measurement, as_stored
 from zlgate.model.progress import Say
 from zlgate.model.units import some
@@ -57,6 +57,8 @@ class Session:
                 self._held.enter_context(exclusive(self.machine.card, self.say))
                 self._worker = Worker(self.installation, self.machine.variables)
             reply = self._worker.ask(request, timeout)
+            if self.installation.isolation:
+                self.installation.isolation.check()
         except BaseException:
             self.end_round(at_once=True)
             raise
@@ -66,7 +68,7 @@ class Session:
 
     def discover(self, folder: str) -> Suite:
         assert self.installation.suite is not None
-        suite = Suite(folder)
+        suite = Suite(folder, fingerprints_of(self.installation))
         broken: list[str] = []
         for module in modules_of(self.installation.suite):
             if any(module.startswith(f"{parent}.") for parent in broken):

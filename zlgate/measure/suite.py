@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from zlgate.model.case import MODULE, Case
+from zlgate.measure.fingerprints import Fingerprints
+from zlgate.measure.process import Installation
+from zlgate.model.case import MODULE, Case, explicit_version
 from zlgate.model.errors import ZlgateError
 from zlgate.model.selection import Selection
 
@@ -34,6 +36,7 @@ class Planned:
 class Suite:
     folder: str
     """Relative to the repository."""
+    fingerprints: Fingerprints | None = None
     cases: dict[str, list[Planned]] = field(default_factory=dict)
     """By asv's name for the benchmark, in its order of parameters."""
     _owners: dict[str, str] = field(default_factory=dict)
@@ -41,9 +44,12 @@ class Suite:
     def add(self, described: dict[str, Any]) -> None:
         name = described["asv"]["name"]
         planned = []
+        fingerprint = self.fingerprints.of(*described["address"]) if self.fingerprints else None
         for entry in described["cases"]:
             case = Case(**entry["case"])
             case.source = case.source and f"{self.folder}/{case.source}"
+            case.version = explicit_version(described["asv"]["version"])
+            case.fingerprint = fingerprint
             owner = self._owners.setdefault(case.id, name)
             if owner != name:
                 case = case.ended("error", f"{owner} and {name} share this id. Set `op` on one")
@@ -65,6 +71,13 @@ class Suite:
             for planned in self.cases[name]
             if selection.takes(planned.case) or planned.case.stands_for_module
         ]
+
+
+def fingerprints_of(installation: Installation) -> Fingerprints | None:
+    isolation = installation.isolation
+    if not (installation.suite and isolation):
+        return None
+    return Fingerprints(installation.suite, isolation.first)
 
 
 def modules_of(suite: Path) -> Iterator[str]:

@@ -56,6 +56,10 @@ class Case:
     """The name that `asv run --bench` matches."""
     source: str | None = None
     """`file:line` of the benchmark, relative to the repository."""
+    version: str | None = None
+    """The benchmark's own `version`: empty if it sets none, and None if that is not known."""
+    fingerprint: str | None = None
+    """A digest of the benchmark's code."""
 
     @property
     def failed(self) -> bool:
@@ -70,12 +74,26 @@ class Case:
     def method(self) -> Method:
         return self.unit, self.timer, self.cache
 
+    def has_version_of(self, other: "Case") -> bool:
+        return same_version(self.version, other.version)
+
     @property
     def headline(self) -> str:
         return (self.message or "").strip().partition("\n")[0]
 
     def ended(self, state: State, message: str) -> Self:
         return replace(self, state=state, message=message)
+
+
+def same_version(one: str | None, other: str | None) -> bool:
+    return one is None or other is None or one == other
+
+
+def explicit_version(version: object) -> str | None:
+    """From asv's, which is a hash of the code where the benchmark sets none."""
+    if version is None:
+        return None
+    return "" if re.fullmatch(r"[0-9a-f]{64}", str(version)) else str(version)
 
 
 Rounds = Sequence[Sequence[float] | Any]

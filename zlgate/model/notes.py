@@ -55,6 +55,24 @@ class Gap(Kind):
         "The base did not import or compile, so the spills of {cases:names} were not "
         "compared. If this change mends the base, add a `Perf-Accept` trailer."
     )
+    VERSION_CHANGED = (
+        "Not compared, since the benchmark's `version` changed: {cases:names}. "
+        "If that is intended, add a `Perf-Accept` trailer."
+    )
+    UPGRADE_NOT_JUDGED = (
+        "This change upgrades dependencies ({changes:changes}), but the base was measured with "
+        "the new ones too, which cannot clear {cases:names}. Give `--base-python` an environment "
+        "with the base's dependencies, or add a `Perf-Accept` trailer."
+    )
+    UPGRADE_NOT_INSTALLED = (
+        "The head was measured with {packages:names}, which this change replaces, and so that "
+        "cannot clear {cases:names}. Install the change's dependencies and compare with "
+        "`--base-python`, or add a `Perf-Accept` trailer."
+    )
+    CARD_LOST = (
+        "The runner `{runner}` has measured the base branch on a GPU ({device}), and now finds "
+        "none. Check the driver and torch's build. For a CPU, use another `--runner` name."
+    )
 
 
 class Phrase(Kind):
@@ -114,6 +132,11 @@ class Caveat(Kind):
     OVER_PEAK = f"{metrics.OVER_PEAK}: {{cases:names}}."
     INTERPRETED = metrics.INTERPRETED
     NOTHING_COMPILED = "No Triton kernel was compiled for {target}."
+    BENCHMARK_EDITED = (
+        "The benchmark itself was edited (its code, inputs, tolerance or reference), so the two "
+        "sides may not do the same work: {cases:8 names}."
+    )
+    VERSION_CHANGED = "A new `version`, so earlier figures no longer count: {cases:8 names}."
 
 
 class Cause(Kind):
@@ -144,6 +167,7 @@ class Doubt(Kind):
     BASE_LACKS_IT = "the base commit lacks the case"
     DID_NOT_RUN = "on the {side}: {text}"
     OTHER_TIMER = "the two commits use different timers"
+    OTHER_VERSION = "the two commits have different versions of the benchmark"
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,12 @@ class Origin:
     comparison that asked for confirmation."""
     foreign_suite: bool = False
     """Whether the suite differed from the commit's own, as under `asv run OLD^!`."""
+    ran_own_code: bool = False
+    """Whether it was enforced and checked that all the project's code was this commit's."""
+    measured_from: str | None = None
+    """The commit that was checked out, and whose packages were installed, if it was another."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """The versions of what the benchmarks imported, and of what that requires."""
     conditions: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     empty_tables: tuple[tuple[str, dict[str, str]], ...] = ()

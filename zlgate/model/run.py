@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from zlgate.model.case import RATES, SECONDS, Case, Measurement, Method
+from zlgate.model.case import RATES, SECONDS, Case, Measurement, Method, same_version
 from zlgate.model.columns import equal, to_list
 from zlgate.model.compiled import details_of
 from zlgate.model.figures import Figures, Typical
@@ -48,6 +48,8 @@ CASE_SCHEMA = pa.schema(
         "details": pa.string(),
         "benchmark": pa.string(),
         "source": pa.string(),
+        "version": pa.string(),
+        "fingerprint": pa.string(),
     }
 )
 _AMOUNTS = [field.name for field in CASE_SCHEMA if field.type == pa.float64()]
@@ -125,6 +127,16 @@ class Run:
 
     def rows_like(self, other: "Run") -> Ints:
         """For each case of `other`: its row here if it was measured alike, else -1."""
+        rows = self._rows_by_method(other)
+        versions = self.table["version"]
+        is_unstated = versions.null_count == len(versions)
+        if is_unstated or all(self.table[k].equals(other.table[k]) for k in ("id", "version")):
+            return rows
+        ours = [*self.column("version"), None]
+        pairs = zip(rows.tolist(), other.column("version"), strict=True)
+        return np.where([same_version(ours[row], each) for row, each in pairs], rows, -1)
+
+    def _rows_by_method(self, other: "Run") -> Ints:
         if all(self.table[key].equals(other.table[key]) for key in ("id", *_METHOD)):
             return np.arange(self.table.num_rows)
         rows = self.rows(other.column("id"))
@@ -210,6 +222,8 @@ def overlay(runs: Sequence[Run]) -> Run:
         origins[0],
         selection=coverage(used),
         complete=all(origin.complete for origin in origins),
+        ran_own_code=all(origin.ran_own_code for origin in origins),
+        packages={name: v for origin in reversed(origins) for name, v in origin.packages.items()},
         warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
     )
     return Run.of(merged, kept.values())

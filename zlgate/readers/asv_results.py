@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from zlgate.model.case import BYTES, SECONDS, Case, Measurement, case_id, unquoted
+from zlgate.model.case import BYTES, SECONDS, Case, Measurement, case_id, explicit_version, unquoted
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin, Runner
 from zlgate.readers.source import Results, Source
@@ -33,6 +33,7 @@ def read(source: Source) -> Results:
             entry |= {f"stats_{q}": [each.get(q) for each in stats] for q in ("q_25", "q_75")}
         else:
             entry = {"result": entry}
+        entry.setdefault("version", (document.get("benchmark_version") or {}).get(name))
         found += _measurements(name, entry, described.get(name, {}))
     machine = document.get("params", {})
     conditions = {"host": machine.get("machine"), "environment": document.get("env_name")}
@@ -85,6 +86,7 @@ def _measurements(
     for labels, value, low, high, samples in zip(combinations, *columns, strict=False):
         params = dict(zip(names, map(unquoted, labels), strict=True))
         case = Case(case_id(name, params), name, params, unit=unit, timer=timer)
+        case.version = explicit_version(entry.get("version"))
         case.benchmark = f"{name}({', '.join(labels)})" if labels else name
         if not isinstance(value, int | float):
             yield Measurement(case.ended("error", "it failed; asv keeps no error text"))

@@ -15,7 +15,7 @@ from typing import IO, Any
 from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker import discovery, execution, probe
 from zlgate.measure.worker.asv_internals import update_sys_path
-from zlgate.measure.worker.isolation import Isolation
+from zlgate.measure.worker.isolation import first_stray
 from zlgate.model.errors import ZlgateError
 
 _LONGEST_HEADLINE = 300
@@ -32,10 +32,6 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable()
     suite = settings["suite"]
-    isolation = None
-    if settings["working_tree"]:
-        isolation = Isolation(settings["project_paths"], settings["working_tree"], suite)
-        sys.meta_path.insert(0, isolation)
     if target := os.environ.get(INSPECT_TARGET):
         from zlgate.measure.worker.compiling import prepare
 
@@ -46,8 +42,8 @@ def main() -> None:
         for line in stream:
             try:
                 reply = _answer(json.loads(line), suite, stream)
-                if isolation:
-                    isolation.check()
+                if complaint := first_stray():
+                    raise ZlgateError(complaint)
             except BaseException as error:  # a benchmark may call sys.exit
                 reply = {"error": _explain(error)}
             _send(stream, reply)

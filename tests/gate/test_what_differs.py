@@ -1,0 +1,137 @@
+"""More than the code can differ between two sides: dependencies, the benchmark, the device."""
+
+import json
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+import zlgate
+from tests.gate.scripted import ScriptedMeasurer
+from tests.made import case, run
+from zlgate.gate.pins import Pins
+from zlgate.model.notes import Caveat, Gap
+from zlgate.model.origin import Runner
+
+
+def kinds(verdict):
+    return [note.kind for note in verdict.notes]
+
+
+@pytest.fixture
+def install(scripted, monkeypatch):
+    """Sets the compiler's version, and how many times slower it makes `a` on every commit."""
+    opened = ScriptedMeasurer.open
+
+    def install(version, factor=1):
+        @contextmanager
+        def open_(self, commit):
+            with opened(self, commit) as side:
+                side.origin = replace(side.origin, packages={"compiler": version})
+                side.ran_own_code = True
+                yield side
+
+        monkeypatch.setattr(ScriptedMeasurer, "open", open_)
+        scripted.disturb = lambda _, id_, cost: case(
+            id_, float(cost * (factor if id_ == "a" else 1))
+        )
+
+    scripted.repo.write({"requirements.txt": "compiler==1.0\nlinter==1.0"})
+    scripted.commit()
+    install("1.0")
+    return install
+
+
+def raise_pin(scripted, name="compiler", message="Change"):
+    scripted.repo.branch("feature")
+    scripted.repo.edit("requirements.txt", f"{name}==1.0", f"{name}==2.0")
+    scripted.commit(message=message)
+
+
+@pytest.mark.parametrize(("stored", "named"), [(True, "`a`."), (False, "`a`, `b`")])
+def test_pairs_in_the_new_environment_do_not_clear_a_raised_pin(scripted, install, stored, named):
+    if stored:
+        scripted.run()
+    raise_pin(scripted)
+    install("2.0", 3)
+    for measure in (True, False):
+        [gap] = scripted.compare(measure).to_dict()["gaps"]
+        assert all(text in gap for text in ("compiler 1.0 → 2.0", named, "--base-python"))
+
+
+def test_a_raised_pin_can_be_accepted(scripted, install):
+    raise_pin(scripted, message="Raise\n\nPerf-Accept: *: needed")
+    install("2.0", 3)
+    assert scripted.compare(True).outcome == "pass"
+
+
+def test_a_raised_pin_that_is_not_installed_was_not_measured(scripted, install):
+    raise_pin(scripted)
+    assert Gap.UPGRADE_NOT_INSTALLED in kinds(scripted.compare(True))
+
+
+def test_an_upgrade_that_the_change_did_not_ask_for_is_a_warning(scripted, install):
+    scripted.run()
+    raise_pin(scripted, "linter")
+    install("2.0", 3)
+    verdict = scripted.compare(True)
+    assert (verdict.outcome, Caveat.ENVIRONMENT_CHANGED in kinds(verdict)) == ("pass", True)
+    history = scripted.open()[0].history
+    assert all(history.load(entry).origin.ran_own_code for entry in history.all_entries())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("requirements.txt", "My_Lib[cuda] == 1.5 ; os_name == 'posix'  # or my-lib==2.0"),
+        ("pyproject.toml", '[project]\ndependencies = ["my-lib>=1,<2"]'),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nmy-lib = "^1.2"'),
+        ("uv.lock", '[[package]]\nname = "my-lib"\nversion = "1.5"'),
+        ("setup.py", 'setup(install_requires=["my-lib~=1.4"])'),
+        ("environment.yml", "dependencies:\n  - my-lib=1.5"),
+        ("Dockerfile", "RUN pip install my-lib==1.5"),
+        ("Pipfile.lock", json.dumps({"default": {"my-lib": {"version": "==1.5"}}})),
+    ],
+)
+def test_each_kind_of_dependency_file_is_read(name, text):
+    pins = Pins.of(name, text)
+    assert [pins.allows("my-lib", each) for each in ("1.5", "2.0")] == [True, False]
+
+
+def test_an_edited_benchmark_is_named_and_a_raised_version_is_not_compared():
+    def suite(seconds, **facts):
+        return run(case("a", seconds, **facts), case("b", 1.0))
+
+    old = suite(1.0)
+    base = suite(1.0, version="1", fingerprint="x")
+    edited = zlgate.compare(suite(1.0, version="1", fingerprint="y"), [old, base])
+    assert (edited.outcome, kinds(edited)) == ("pass", [Caveat.BENCHMARK_EDITED])
+    raised = zlgate.compare(suite(2.0, version="2"), [old, base])
+    assert kinds(raised) == [Gap.VERSION_CHANGED, Caveat.VERSION_CHANGED]
+    assert zlgate.compare(suite(2.0, version="2"), [old]).outcome == "fail"
+    later = [*[old] * 5, base, suite(0.5, version="2")]
+    assert zlgate.compare(suite(1.0, version="2"), later).outcome == "fail"
+
+
+def test_imported_asv_results_keep_an_explicit_version_and_not_a_hash(tmp_path):
+    results = {"m.time_a": [[1.0], "2"], "m.time_b": [[1.0], "f" * 64], "m.time_c": [[1.0]]}
+    document = {"commit_hash": "0" * 40, "result_columns": ["result", "version"]}
+    (tmp_path / "r.json").write_text(json.dumps(document | {"results": results}))
+    assert zlgate.read(tmp_path / "r.json").column("version") == ["2", "", None]
+
+
+def test_a_runner_that_has_lost_its_card_does_not_pass_on_the_cpu(scripted, monkeypatch):
+    def on_cpu(self, stated=None):
+        return Runner(self.workspace.runner_name or "default", "Xeon", "cpu")
+
+    scripted.run()
+    monkeypatch.setattr(ScriptedMeasurer, "runner", on_cpu)
+    scripted.commit()
+    scripted.run()
+    scripted.repo.branch("feature")
+    scripted.commit()
+    scripted.rounds.clear()
+    assert (kinds(scripted.compare(True)), scripted.rounds) == ([Gap.CARD_LOST], [])
+    scripted.run()
+    assert kinds(scripted.compare()) == [Gap.CARD_LOST]
+    assert scripted.compare(True, runner="laptop").outcome == "pass"

@@ -1,0 +1,175 @@
+"""One commit as a harness sees it: built, and with every path and import leading to it."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from zlgate.history.state import state_folder
+from zlgate.measure import fingerprints
+from zlgate.measure.building import Build, Outputs
+from zlgate.measure.checkout import Checkout
+from zlgate.measure.copies import is_built_code
+from zlgate.measure.harness_settings import Harness
+from zlgate.measure.interpreter import Interpreter
+from zlgate.measure.isolating import Isolation
+from zlgate.model.errors import ZlgateError
+
+_PYTHON = re.compile(r"python[\d.]*")
+_BENCHMARK_SOURCE = re.compile(
+    r"(^|[/_-])bench(mark)?s?([/_-].*)?\.(py|sh|c|cc|cpp|cxx|h|hpp|cu|cuh|hip|rs|go)$", re.I
+)
+
+RunStep = Callable[[list[str], Path, dict[str, str]], None]
+"""Runs one build step in a folder, with these variables. Raises if it fails."""
+
+
+class HarnessCheckout:
+    def __init__(
+        self, harness: Harness, root: Path, checkout: Checkout, scratch: Path, python: Interpreter
+    ):
+        self.checkout = checkout
+        self.folder = checkout.root / checkout.repository.relative(root)
+        self._harness = harness
+        self._root = root
+        self._scratch = scratch
+        self._python = python
+        self._inherited = os.environ | {"PWD": str(self.folder)} | self._activation()
+
+    def prepare(self, run_step: RunStep) -> None:
+        harness = self._harness
+        words = [word for command in (*harness.build, harness.command) for word in command]
+        self._build = Build(
+            self.checkout,
+            lambda: self._run_steps(run_step),
+            lambda: Outputs([*words, *self._python.site], self.folder, [self.checkout.root]),
+            state_folder(self._root) / "shared-harness-build",
+        )
+        if harness.build:
+            self._build.run()
+        self.isolation = Isolation(self.checkout, self._scratch / "isolation", self._python.site)
+        self.isolation.is_fresh = self._build.made
+        self.command = self._redirected(harness.command)
+        self.variables = self._inherited | self.isolation.variables(self._inherited)
+        if self.checkout.commit:
+            self._lend_generated_modules()
+            self._check_binaries()
+
+    def before_round(self) -> None:
+        self._build.refresh()
+
+    def after_round(self) -> None:
+        self.isolation.check()
+        expected = Path(self._python.prefix).resolve()
+        ran = self.isolation.environments
+        if not self._python.is_current and expected not in ran and not self._builds_with_python:
+            raise ZlgateError(
+                f"--base-python has no effect: `{self.command[0]}` started no Python from "
+                f"{expected}. Have the [harness] command find its Python on PATH"
+            )
+
+    @property
+    def _builds_with_python(self) -> bool:
+        """A compiled harness can take its libraries from the environment that builds it."""
+        return bool(self._harness.build) and not self.isolation.environments
+
+    @property
+    def ran_own_code(self) -> bool:
+        program = self._program()
+        is_ours = program is not None and program.is_relative_to(self.checkout.root)
+        is_followed = is_ours or bool(self.isolation.environments)
+        return is_followed and not (self.isolation.borrows or self._build.is_shared)
+
+    def fingerprint(self, *, by_name_too: bool) -> str:
+        """Of the command, the files that it names, and sources with a name like `bench`."""
+        root = self.checkout.root
+        words = [word.partition("::")[0] for each in self.command for word in each.split()]
+        named = {self.folder / each for each in (*self.command, *words)}
+        named |= {self.folder / f"{word.replace('.', '/')}.py" for word in words}
+        names = [
+            name
+            for name in sorted(self.checkout.files)
+            if root / name in named or (by_name_too and _BENCHMARK_SOURCE.search(name))
+        ]
+        files = [root / name for name in names if (root / name).is_file()]
+        tree = str(self.checkout.repository.root)
+        arguments = (each.replace(tree, "") for each in self._harness.command[1:])
+        return fingerprints.of_files(arguments, files)
+
+    def _activation(self) -> dict[str, str]:
+        """Makes `python` the other environment's, under whichever name it is asked for."""
+        python = self._python
+        if python.is_current:
+            return {}
+        shims = self._scratch / "bin"
+        shims.mkdir()
+        for name in ("python", "python3"):
+            (shims / name).write_text(f'#!/bin/sh\nexec {shlex.quote(python.executable)} "$@"\n')
+            (shims / name).chmod(0o755)
+        path = os.pathsep.join([str(shims), python.scripts, *os.get_exec_path()])
+        return {"PATH": path, "VIRTUAL_ENV": python.prefix}
+
+    def _redirected(self, command: list[str], *, even_ignored: bool = False) -> list[str]:
+        words = [self.checkout.redirect(word, even_ignored=even_ignored) for word in command]
+        program = Path(command[0])
+        if self._python.is_current:
+            return words
+        if _PYTHON.fullmatch(program.name):
+            words[0] = self._python.executable
+        elif program.parent == Path(sys.executable).parent:
+            words[0] = str(Path(self._python.scripts, program.name))
+        return words
+
+    def _run_steps(self, run_step: RunStep) -> None:
+        """A path that git ignores may be the build's output, or an input that only the working
+        tree has. Only trying tells."""
+        steps = self._harness.build
+        variables = self._inherited | self.checkout.search_paths(self._inherited)
+        moved = [self._redirected(step, even_ignored=True) for step in steps]
+        if moved != list(map(self._redirected, steps)):
+            try:
+                for step in moved:
+                    run_step(step, self.folder, variables)
+                return
+            except ZlgateError:
+                pass
+        for step in steps:
+            run_step(self._redirected(step), self.folder, variables)
+
+    def _lend_generated_modules(self) -> None:
+        """A package may not import without files that git ignores, such as `_version.py`."""
+        checkout = self.checkout
+        for name in checkout.ignored:
+            original = checkout.repository.root / name
+            twin = checkout.root / name
+            wanted = (".py",) if self._harness.build else (".py", ".so")
+            if twin.suffix in wanted and twin.with_name("__init__.py").exists():
+                if os.path.lexists(twin) or not original.is_file():
+                    continue
+                if is_built_code(original):
+                    self.isolation.borrow(original)
+                shutil.copy(original, twin)
+
+    def _check_binaries(self) -> None:
+        """Those that the command takes from the working tree, where this commit has none."""
+        tree = self.checkout.repository.root
+        found = [self._program()]
+        if not self._harness.build:
+            folders = filter(None, self.variables.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+            found += [next(Path(self.folder, each).glob("*.so*"), None) for each in folders]
+        for file in filter(None, found):
+            is_left_behind = file.is_relative_to(tree) and not self.checkout.is_shared(file)
+            if is_left_behind and not self._build.is_shared:
+                self.isolation.borrow(file)
+
+    def _program(self) -> Path | None:
+        name = self.command[0]
+        found = shutil.which(self.folder / name if "/" in name else name, path=self._path)
+        return Path(found) if found else None
+
+    @property
+    def _path(self) -> str | None:
+        return self.variables.get("PATH")
