@@ -1,7 +1,8 @@
 import pytest
 
 import zlgate
-from zlgate.judge.policy import matches, read_trailers
+from zlgate.judge.policy import matches
+from zlgate.judge.trailers import read_trailers
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from zlgate.cli.output import say
 from zlgate.gate import settings
 from zlgate.gate.change import Change, Request
+from zlgate.gate.excuses import renames_between
 from zlgate.gate.workspace import Workspace
 from zlgate.github.event import Event
 from zlgate.history.baseline import head_runs
@@ -74,7 +75,8 @@ def trends_of(workspace: Workspace, branch: str, settings_file: Path | None) -> 
     commits = workspace.repository.log(workspace.repository.commit(branch))
     if workspace.repository.shallow:
         say(f"warning: this clone is shallow, and has {count(len(commits), 'commit')}. {DEEPEN}")
-    timelines = read_timelines(workspace.history, commits, workspace.runner_name, say)
+    renames, _ = renames_between(workspace.repository, None, commits[-1].sha)
+    timelines = read_timelines(workspace.history, commits, workspace.runner_name, say, renames)
     if not timelines:
         runner = f" on the runner `{workspace.runner_name}`" if workspace.runner_name else ""
         advice = _how_to_measure(workspace)

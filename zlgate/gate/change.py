@@ -6,11 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from zlgate.gate.excuses import accepted_by_trailers
+from zlgate.gate.excuses import accepted_by_trailers, renames_between
 from zlgate.gate.settings import Settings, from_disk, load
 from zlgate.gate.workspace import Workspace
 from zlgate.model.notes import Caveat, Note
 from zlgate.model.origin import Origin
+from zlgate.model.renames import Rename
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Change:
     edits_tracked_files: bool
     settings: Settings
     """With what the branch's trailers accept."""
+    renames: tuple[Rename, ...]
+    """Those of the branch's own commits."""
     notes: tuple[Note, ...]
 
     @classmethod
@@ -67,6 +70,8 @@ class Change:
         read = partial(repository.read, tip) if request.is_pull_request else from_disk
         settings = load(workspace.root, settings_file, read)
         accepted, notes = accepted_by_trailers(repository, base, head)
+        renames, malformed = renames_between(repository, base, head)
+        notes += malformed
         if request.accepts_all:
             accepted = {"*": request.accepts_all, **accepted}
         settings = settings.model_copy(update={"accept": settings.accept | accepted})
@@ -75,7 +80,9 @@ class Change:
 
         edits = None if head_ref else repository.edits()
         tracked = edits is not None and repository.modified()
-        return cls(head, base, base_ref, is_tag, edits, tracked, settings, tuple(notes))
+        return cls(
+            head, base, base_ref, is_tag, edits, tracked, settings, tuple(renames), tuple(notes)
+        )
 
     @property
     def is_only_edits(self) -> bool:

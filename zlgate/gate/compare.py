@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from zlgate.gate import card, dependencies, plan
@@ -9,6 +10,8 @@ from zlgate.gate.change import Change
 from zlgate.gate.confirmations import Confirmations
 from zlgate.gate.recording import record
 from zlgate.gate.remeasuring import Remeasurer
+from zlgate.gate.renaming import with_new_names
+from zlgate.gate.retrying import with_base_retried
 from zlgate.gate.workspace import Workspace
 from zlgate.history.baseline import Baseline, choose_baseline, head_runs
 from zlgate.history.store import partition_of
@@ -24,6 +27,20 @@ from zlgate.model.progress import if_slow
 from zlgate.model.run import Run, overlay
 from zlgate.model.selection import Selection
 from zlgate.model.verdict import Comparison, Verdict
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A run beside its baseline, and what measuring again has added."""
+
+    lineup: Lineup
+    suspects: list[Suspect] | None = None
+    """None if they could not be measured again."""
+    notes: Sequence[Note] = ()
+    base_still_fails: Sequence[str] = ()
+    ran_own_code: bool = False
+    packages: tuple[dict[str, str], dict[str, str]] = ({}, {})
+    """The versions in the base's pairs, and in the head's."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +79,13 @@ class Gate:
     def _judge(self, runs: list[Run], only: Selection) -> Verdict:
         """Lines a run up with its baseline, measures the suspects again, and gives the verdict."""
         head = overlay(runs)
-        baseline = self._baseline(runs)
-        lineup = Lineup(head, baseline.runs, self.change.settings, only)
-        suspects, notes = self._confirm(lineup, baseline)
-        return judge(lineup, suspects, self._context(head.origin, baseline, notes))
+        baseline = with_new_names(
+            self.workspace.repository, self.change, self._baseline(runs), head
+        )
+        evidence = Evidence(Lineup(head, baseline.runs, self.change.settings, only))
+        if (measurer := self._measurer_of(head.origin)) and baseline.runs:
+            evidence = self._confirm(evidence.lineup, baseline, measurer)
+        return judge(evidence.lineup, evidence.suspects, self._context(evidence, baseline))
 
     def _stored_heads(self) -> list[list[Run]]:
         """For each runner, the runs that make up the head's."""
@@ -77,14 +97,17 @@ class Gate:
         heads = []
         for measurer in self.measurers:
             head = self._latest(measurer, self.change.edits)
-            for commit in plan.for_head(self.change, head, self.selection):
-                record(self.workspace, measurer, commit, self.selection)
+            lost = plan.lost_cases(head, partial(self._baseline, head))
+            warnings = [Caveat.FAILED_EARLIER(cases=lost)] if lost else []
+            for commit in plan.for_head(self.change, [] if lost else head, self.selection):
+                record(self.workspace, measurer, commit, self.selection, notes=warnings)
                 head = self._latest(measurer, None if commit else self.change.edits)
             if not head:
                 raise ZlgateError("the working tree changed while it was being measured")
             baseline = self._baseline(head).runs
-            for commit in plan.for_base(self.change, head, baseline, self.selection):
-                record(self.workspace, measurer, commit, self.selection)
+            selection = plan.selection_for_base(self.change, self.selection)
+            for commit in plan.for_base(self.change, head, baseline, selection):
+                record(self.workspace, measurer, commit, selection)
             heads.append(head)
         return heads
 
@@ -133,37 +156,48 @@ class Gate:
             return replace(baseline, runs=earlier)
         return baseline
 
-    def _confirm(
-        self, lineup: Lineup, baseline: Baseline
-    ) -> tuple[list[Suspect] | None, list[Note]]:
+    def _confirm(self, lineup: Lineup, baseline: Baseline, measurer: Measurer) -> Evidence:
         """Pairs of rounds for each suspect: those stored, then fresh ones, which are stored too."""
+        workspace = self.workspace
         head = lineup.head.origin
-        measurer = self._measurer_of(head)
-        upgrades = dependencies.edits_of(self.workspace.repository, self.change, head)
-        if not (measurer and baseline.runs):
-            return None, list(dependencies.gaps(upgrades, lineup, [], ({}, {})))
-        base = self.change.base
-        if self.change.is_on_base_branch(head):
-            base = str(baseline.runs[-1].origin.commit)
+        measured = str(baseline.runs[-1].origin.commit)
+        base = measured if self.change.is_on_base_branch(head) else self.change.base
+        is_stale = measured != base and workspace.repository.differ_beyond_docs(measured, base)
         seconds = self.change.settings.confirmation_budget(lineup.head.table.num_rows)
         theirs = self._base_measurer(measurer)
-        with Remeasurer(measurer, head, base, seconds, self.workspace.say, theirs) as live:
-            rounds = Confirmations(
-                self.workspace, head, base, None if self.measure is False else live
-            )
-            try:
-                suspects = confirm(lineup.suspects(), rounds)
-            finally:
-                rounds.store()
-        paired = rounds.packages(0), rounds.packages(1)
-        return suspects, [*rounds.notes, *dependencies.gaps(upgrades, lineup, suspects, paired)]
+        with Remeasurer(measurer, head, base, seconds, workspace.say, theirs) as remeasurer:
+            remeasurer.base_ids = baseline.old_ids
+            live = None if self.measure is False else remeasurer
+            with Confirmations(workspace, head, base, live, purpose="retry") as retries:
+                lineup, still_failing = with_base_retried(lineup, retries)
+            with Confirmations(workspace, head, base, live) as rounds:
+                suspects = confirm(lineup.suspects(doubt_all=is_stale), rounds)
+        was_tried = (live and live.is_on_runner) or any(
+            each.head or each.broken for each in suspects
+        )
+        return Evidence(
+            lineup,
+            suspects if was_tried or not suspects else None,
+            notes=[*retries.notes, *rounds.notes],
+            base_still_fails=still_failing,
+            ran_own_code=rounds.ran_own_code,
+            packages=(rounds.packages(0), rounds.packages(1)),
+        )
 
     def _base_measurer(self, measurer: Measurer) -> Measurer:
         return measurer
 
-    def _context(self, head: Origin, baseline: Baseline, of_confirming: list[Note]) -> Context:
+    def _context(self, evidence: Evidence, baseline: Baseline) -> Context:
         change = self.change
-        notes = [*baseline.warnings, *of_confirming]
+        head = evidence.lineup.head.origin
+        upgrades = dependencies.edits_of(self.workspace.repository, change, head)
+        notes = [
+            *baseline.warnings,
+            *evidence.notes,
+            *dependencies.gaps(
+                upgrades, evidence.lineup, evidence.suspects or [], evidence.packages
+            ),
+        ]
         if baseline.commits_behind and not change.is_on_base_branch(head):
             note = Caveat.BASE_NOT_MEASURED(
                 base="tag's commit" if change.base_is_tag else "merge base",
@@ -179,6 +213,8 @@ class Gate:
             commits_behind=baseline.commits_behind,
             base_is_tag=change.base_is_tag,
             no_baseline=self._no_baseline(head),
+            ran_own_code=evidence.ran_own_code,
+            base_still_fails=evidence.base_still_fails,
             first_notes=[Caveat.EDITS_NOT_JUDGED()] if edits_left_out else [],
             last_notes=[*notes, *change.notes],
         )

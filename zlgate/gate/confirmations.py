@@ -4,6 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
+from typing import Self
 
 from zlgate.gate.remeasuring import Pair, Remeasurer
 from zlgate.gate.workspace import Workspace
@@ -19,19 +21,48 @@ _KINDS: tuple[Kind, Kind] = ("confirm-base", "confirm-head")
 
 
 class Confirmations:
-    """A `remeasure` that hands out stored rounds first, and asks `live` for the others."""
+    """A `remeasure` that hands out stored rounds first, and asks `live` for the others.
 
-    def __init__(self, workspace: Workspace, head: Origin, base: str, live: Remeasurer | None):
+    Leaving its context stores the fresh ones.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        head: Origin,
+        base: str,
+        live: Remeasurer | None,
+        purpose: str = "",
+    ):
+        """Rounds of one `purpose` are kept apart from those of another."""
         self.notes: list[Note] = []
         self._workspace = workspace
         self._head = head
         self._live = live
         self._commits = base, head.commit
-        self._tag = hashlib.sha256(f"{head.id} {base}".encode()).hexdigest()[:16]
+        self._tag = hashlib.sha256(f"{head.id} {base}{purpose}".encode()).hexdigest()[:16]
         self._origins: tuple[list[Origin], list[Origin]] = [], []
-        self._stored = [self._load(side) for side in (0, 1)]
+        self._last_failed: dict[str, tuple[Measurement, Measurement]] = {}
         self._served: Counter[str] = Counter()
         self._fresh: Pair = [], []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store()
+
+    @cached_property
+    def _stored(self) -> dict[str, list[tuple[Measurement, Measurement]]]:
+        """A pair that failed is replayed only where it cannot be tried again."""
+        base, head = (self._load(side) for side in (0, 1))
+        stored = {}
+        for case_id, rounds in head.items():
+            pairs = list(zip(base.get(case_id, []), rounds, strict=False))
+            stored[case_id] = [pair for pair in pairs if all(m.case.state == "ok" for m in pair)]
+            if pairs and any(each.case.state != "ok" for each in pairs[-1]):
+                self._last_failed[case_id] = pairs[-1]
+        return stored
 
     def _load(self, side: int) -> dict[str, list[Measurement]]:
         rounds: dict[str, list[Measurement]] = {}
@@ -56,19 +87,20 @@ class Confirmations:
         for case_id in ids:
             number = self._served[case_id]
             self._served[case_id] += 1
-            base, head = (side.get(case_id, []) for side in self._stored)
-            if number < min(len(base), len(head)):
-                pair[0].append(base[number])
-                pair[1].append(head[number])
+            if number < len(stored := self._stored.get(case_id, [])):
+                _append(pair, stored[number])
             else:
                 lacking.append(case_id)
         if measured := lacking and self._live and self._live.measure(lacking):
             for side in (0, 1):
                 pair[side].extend(measured[side])
                 self._fresh[side].extend(measured[side])
+        else:
+            for failed in filter(None, map(self._last_failed.get, lacking)):
+                _append(pair, failed)
         return (Run.of(Origin(), pair[0]), Run.of(Origin(), pair[1])) if pair[1] else None
 
-    def store(self) -> None:
+    def _store(self) -> None:
         """A history that cannot be written costs a warning, not the verdict."""
         if self._live is None:
             return
@@ -95,12 +127,17 @@ class Confirmations:
 
     @property
     def ran_own_code(self) -> bool:
-        """Whether all rounds of both sides were shown to run their own commit. After `store`."""
+        """Whether all rounds of both sides were shown to run their own commit. After leaving."""
         return all(each and all(run.ran_own_code for run in each) for each in self._origins)
 
     def packages(self, side: int) -> dict[str, str]:
-        """The versions in the rounds of that side, the base's being 0. After `store`."""
+        """The versions in the rounds of that side, the base's being 0. After leaving."""
         return {name: v for origin in self._origins[side] for name, v in origin.packages.items()}
+
+
+def _append(pair: Pair, rounds: tuple[Measurement, Measurement]) -> None:
+    for side, measurement in zip(pair, rounds, strict=True):
+        side.append(measurement)
 
 
 def _one_by_one(measurement: Measurement) -> Iterable[Measurement]:

@@ -1,10 +1,11 @@
-"""Which `Perf-Accept` trailers still count: those whose change the head still adds to the base."""
+"""A branch's trailers. A `Perf-Accept` counts while the head still adds its commit's change."""
 
 import re
 
 from zlgate.history.git import Repository
-from zlgate.judge.trailers import ACCEPT, read_trailers
+from zlgate.judge.trailers import ACCEPT, RENAME, read_renames, read_trailers
 from zlgate.model.notes import Caveat, Note
+from zlgate.model.renames import Rename
 
 Lines = set[tuple[str, str]]
 """Of a patch: each line's file, and the line with its `+` or `-`."""
@@ -25,6 +26,12 @@ def accepted_by_trailers(
         else:
             accepted |= own
     return accepted, notes
+
+
+def renames_between(
+    repository: Repository, base: str | None, head: str
+) -> tuple[list[Rename], list[Note]]:
+    return read_renames("\n".join(text for _, text in repository.with_trailer(RENAME, base, head)))
 
 
 def _why_spent(repository: Repository, commit: str, base: str, head: str) -> Caveat | None:

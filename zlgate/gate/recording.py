@@ -1,10 +1,12 @@
 """Measuring one run into the history."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from zlgate.gate.workspace import Workspace
 from zlgate.history.journal import Journal
 from zlgate.measure.measurer import Measurer
+from zlgate.model.notes import Note
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
 from zlgate.model.selection import Selection
@@ -16,6 +18,7 @@ def record(
     commit: str | None,
     selection: Selection,
     rounds: int | None = None,
+    notes: Sequence[Note] = (),
 ) -> Run:
     """Of a commit, or for None of the working tree. An interrupted run is stored as incomplete."""
     repository = workspace.repository
@@ -40,7 +43,7 @@ def record(
                 journal.add(measurement)
             complete = origin.complete
         finally:
-            warnings = side.origin.warnings
+            warnings = (*side.origin.warnings, *map(str, notes))
             origin = replace(origin, packages=side.origin.packages, ran_own_code=side.ran_own_code)
             if commit is None and repository.edits() != as_built:
                 # Each round imports the files anew, so the rounds are of no one state.

@@ -31,6 +31,9 @@ class Remeasurer(ExitStack):
     ):
         super().__init__()
         self.obstacles: list[Note] = []
+        self.base_ids: dict[str, str] = {}
+        """For each renamed case, its id on the base."""
+        self.is_on_runner = True
         self._measurer = measurer
         self._measurers = base_measurer or measurer, measurer
         self._head = head
@@ -57,7 +60,8 @@ class Remeasurer(ExitStack):
             return None
 
     def _open(self, suspects: int) -> None:
-        _expect_same(self._head.runner, self._measurer.runner(self._head.runner))
+        self.is_on_runner = False
+        self._expect_runner(self._head.runner, self._measurer.runner(self._head.runner))
         self._say(f"Checking out both commits to confirm {count(suspects, 'suspect')}")
         sides = zip(self._measurers, self._commits, strict=True)
         self._sides = [self.enter_context(measurer.open(commit)) for measurer, commit in sides]
@@ -67,15 +71,26 @@ class Remeasurer(ExitStack):
         """A fresh process on each commit, in random order."""
         self._pairs += 1
         self._say(f"Pair {self._pairs}: {count(len(ids), 'suspect')}")
+        base, _ = self._sides
         pair: Pair = [], []
         for side, results in random.SystemRandom().sample(
             [*zip(self._sides, pair, strict=True)], 2
         ):
-            found = {each.case.id: each for each in side.once_more(ids)}
+            own_ids = {
+                each: self.base_ids.get(each, each) if side is base else each for each in ids
+            }
+            found = {each.case.id: each for each in side.once_more(list(own_ids.values()))}
             if side.origin:
-                _expect_same(self._head.runner.device, side.origin.runner.device)
-            results.extend(found.get(each) or _absent(each) for each in ids)
+                self._expect_runner(self._head.runner.device, side.origin.runner.device)
+            for case_id, own_id in own_ids.items():
+                result = found.get(own_id) or _absent(case_id)
+                results.append(result._replace(case=replace(result.case, id=case_id)))
         return pair
+
+    def _expect_runner(self, theirs: object, ours: object) -> None:
+        self.is_on_runner = theirs == ours
+        if not self.is_on_runner:
+            raise ZlgateError(f"the run is from `{theirs}`, and this is `{ours}`")
 
     def described(self, side: int, origin: Origin) -> Origin:
         """With what that side, the base's being 0, can say of the code and packages it ran."""
@@ -87,11 +102,6 @@ class Remeasurer(ExitStack):
     def disturbances(self) -> tuple[str, ...]:
         origins = filter(None, (side.origin for side in self._sides))
         return tuple(text for origin in origins for text in origin.warnings)
-
-
-def _expect_same(theirs: object, ours: object) -> None:
-    if theirs != ours:
-        raise ZlgateError(f"the run is from `{theirs}`, and this is `{ours}`")
 
 
 def _absent(case_id: str) -> Measurement:

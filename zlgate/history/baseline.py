@@ -24,6 +24,8 @@ class Baseline:
     """Oldest first."""
     commits_behind: int = 0
     warnings: list[Note] = field(default_factory=list)
+    old_ids: dict[str, str] = field(default_factory=dict)
+    """For each case that the change renames, its id on the base."""
 
 
 def latest_runs(

@@ -9,6 +9,7 @@ from zlgate.history.parquet import DamagedFile
 from zlgate.history.store import Entry, History
 from zlgate.model.origin import Commit
 from zlgate.model.progress import Say, counted
+from zlgate.model.renames import Rename, renamed
 from zlgate.model.run import Run
 from zlgate.model.timeline import Timeline
 
@@ -18,6 +19,7 @@ def read_timelines(
     commits: Sequence[Commit],
     runner_name: str | None,
     say: Say,
+    renames: Sequence[Rename] = (),
 ) -> list[Timeline]:
     """Of the runs that could be a baseline. A damaged one is left out, with a warning."""
     positions = {commit.sha: position for position, commit in enumerate(commits)}
@@ -35,11 +37,14 @@ def read_timelines(
                 say(f"warning: left out: {error}")
 
     def measured(entries: list[Entry]) -> Iterator[tuple[int, list[Run]]]:
+        newest = None
         entries.sort(key=lambda entry: (positions[entry.commit], entry), reverse=True)
         loading = counted(history.fetching(entries), len(entries), "Read {} of {} runs", say)
         for commit, own in groupby(loading, key=lambda entry: entry.commit):
             if runs := list(whole_runs(own)):
-                yield positions[commit], with_shards_joined(runs[::-1])[::-1]
+                runs = with_shards_joined(runs[::-1])[::-1]
+                newest = newest or runs[0]
+                yield positions[commit], [renamed(run, renames, newest) for run in runs]
 
     found = (
         Timeline.of(commits, measured(partitions[partition])) for partition in sorted(partitions)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from zlgate.judge.clearing import FAR
 from zlgate.judge import edits
+from zlgate.judge.clearing import FAR
 from zlgate.judge.lineup import Lineup
 from zlgate.judge.merging import nothing_judged
 from zlgate.judge.movement import Movement

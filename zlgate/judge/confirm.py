@@ -99,7 +99,7 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
     theirs = None if base_row is None else base.cases[base_row]
     if ours.failed and not (theirs and theirs.failed):
         headline, _, rest = (ours.message or "").partition("\n")
-        message = f"{headline} (while confirming; a new run of the head starts afresh)\n{rest}"
+        message = f"{headline} (while confirming)\n{rest}"
         suspect.result = "broken"
         suspect.broken = ours.ended(ours.state, message.strip())
     elif base_row is None or theirs is None:

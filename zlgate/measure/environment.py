@@ -16,8 +16,8 @@ from asv.environment import Environment, _parse_matrix_entries, iter_matrix
 from packaging.utils import canonicalize_name
 
 import zlgate
-from zlgate.measure.asv_commands import supervise_asv_commands
 from zlgate.history.git import Repository
+from zlgate.measure.asv_commands import supervise_asv_commands
 from zlgate.measure.building import Outputs
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.distributions import installed_in

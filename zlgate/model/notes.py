@@ -144,8 +144,8 @@ class Caveat(Kind):
     )
     RENAMED = "Judged against their old names, as `Perf-Rename` says: {cases:names}."
     FAILED_EARLIER = (
-        "{cases:names} failed in an earlier run of this commit, and not in the latest. If nothing "
-        "disturbed the runner, the fault comes and goes."
+        "This commit was measured again, since {cases:names} failed or was skipped in an earlier "
+        "run. If it runs now and nothing disturbed the runner, the fault comes and goes."
     )
     DAMAGED = "Left out of the {part}: {error}"
     NOT_REMEASURED = "Suspects could not be measured again: {error}"
