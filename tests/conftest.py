@@ -1,11 +1,14 @@
+import compileall
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from evaluation.scratch import Scratch, environment
+import zlgate
+from evaluation.scratch import environment
 from tests.gitea import gitea  # noqa: F401 (a fixture)
+from tests.scratch import Scratch
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -20,6 +23,12 @@ def own_home(tmp_path_factory):
         for name in os.environ.keys() - environment().keys():
             patch.delenv(name)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def bytecode():
+    """Under PYTHONDONTWRITEBYTECODE, every process would compile zlgate anew."""
+    compileall.compile_dir(Path(zlgate.__file__).parent, quiet=2)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Runs and verdicts made to order."""
 
+import json
+
 import numpy as np
 
 import zlgate
@@ -32,6 +34,12 @@ def failed_predicates(case_verdict):
 
 def by_id(report):
     return {each["id"]: each for each in report["cases"]}
+
+
+def reported(verdict, outcome):
+    """What `--format json` prints of a verdict, which must have that outcome."""
+    assert verdict.outcome == outcome, zlgate.render(verdict, "terminal")
+    return json.loads(zlgate.render(verdict, "json"))
 
 
 def one_line_error(done, text):

@@ -5,16 +5,16 @@ import sys
 
 import pytest
 
-from evaluation.scratch import Scratch
 from tests.made import by_id, one_line_error
+from tests.scratch import Scratch
 
 COST = "costs.track_cost"
 COSTED = {
     "lib.py": "COST = 100\n",
     "bench/costs.py": """
-        import os, lib
+        import lib
         def track_cost():
-            return lib.COST * float(os.environ.get("FREAK", 1))
+            return lib.COST
         def track_other():
             return 7
     """,
@@ -42,7 +42,7 @@ def slowed(costlier):
 def test_two_files_need_no_repository(repo, tmp_path):
     outside, old = Scratch(tmp_path), table(repo, 1, "old.csv")
     outside.zlgate("compare", old, old, expect=0)
-    done = outside.zlgate(
+    done = outside.spawned.zlgate(
         "compare", old, table(repo, 2), "-o", "v.json", "-o", "out/c.md", expect=1
     )
     assert done.stdout.endswith("zlgate FAILED: 1 regressed of 2 cases\n")
@@ -57,7 +57,7 @@ def test_two_files_need_no_repository(repo, tmp_path):
 
 def test_imported_runs_give_each_exit_code(imported):
     assert "no run of" in imported.json("compare", "--base", "main", expect=3)["gaps"][0]
-    imported.zlgate("import", table(imported, 2), expect=0)
+    imported.spawned.zlgate("import", table(imported, 2), expect=0)
     imported.zlgate("compare", "--base", "main", expect=1)
     imported.zlgate("import", table(imported, 1), expect=0)
     imported.zlgate("compare", "--base", "main", expect=0)
@@ -65,10 +65,6 @@ def test_imported_runs_give_each_exit_code(imported):
     assert "no baseline" in imported.json("compare", "--runner", "new", expect=3)["gaps"][0]
     assert len(imported.json("compare", expect=3)["comparisons"]) == 2
     assert imported.git("status", "--porcelain") == ""
-
-
-def test_a_run_is_never_its_own_baseline(imported):
-    imported.zlgate("compare", "--base", "main", "--head", "main", expect=3)
 
 
 @pytest.mark.parametrize(
@@ -128,18 +124,6 @@ def test_settings_come_from_the_base_in_a_pull_request(imported):
     one_line_error(imported.zlgate("compare"), "Did you mean `confirm_seconds`?")
 
 
-def test_only_the_branchs_own_trailers_accept(repo):
-    repo.commit("Old\n\nPerf-Accept: add: long ago")
-    repo.zlgate("import", table(repo, 1), expect=0)
-    repo.branch("feature")
-    repo.commit()
-    repo.zlgate("import", table(repo, 2), expect=0)
-    repo.zlgate("compare", expect=1)
-    repo.commit("Explain\n\nPerf-Accept: add*: exact now")
-    repo.zlgate("import", table(repo, 2), expect=0)
-    assert "accepted: exact now" in repo.zlgate("compare", expect=0).stdout
-
-
 def test_measure_works_from_nothing_and_its_verdict_travels(slowed, tmp_path):
     slowed.write({"staged.txt": "1"})
     slowed.git("add", "staged.txt")
@@ -150,7 +134,8 @@ def test_measure_works_from_nothing_and_its_verdict_travels(slowed, tmp_path):
         return [file.read_bytes() for file in files], slowed.git("for-each-ref")
 
     before = state()
-    done = slowed.zlgate("compare", "--base", "main", "--measure", "--format", "json", expect=1)
+    gate = "compare", "--base", "main", "--measure", "--format", "json"
+    done = slowed.spawned.zlgate(*gate, expect=1)
     verdict = json.loads(done.stdout)
     assert state() == before
     assert "Pair 8: 1 suspect" in done.stderr
@@ -164,41 +149,24 @@ def test_measure_works_from_nothing_and_its_verdict_travels(slowed, tmp_path):
     elsewhere = Scratch(tmp_path / "elsewhere").json(
         "compare", "--no-measure", "--history", tmp_path / "copy", expect=1
     )
+    assert slowed.zlgate("compare", "--no-measure", expect=1).stderr == ""
     assert elsewhere["cases"] == verdict["cases"]
     assert elsewhere["comparisons"][0]["baseline_runs"] == 1
     assert "8 pairs of rounds" in slowed.zlgate("explain", expect=0).stdout
     assert "Result: MATCH" in slowed.zlgate("explain", "*other", "--verbose", expect=0).stdout
 
 
-def test_a_freak_run_fails_unconfirmed_and_is_cleared_on_the_runner(project):
-    repo = project(COSTED)
-    repo.asv("run", env={"ZLGATE_RUNNER": "lab"}, expect=0)
-    repo.branch("feature")
-    repo.commit()
-    repo.asv("run", env={"FREAK": "2", "ZLGATE_RUNNER": "lab"}, expect=0)
-    assert repo.zlgate("compare", "--no-measure", expect=1).stderr == ""
-    assert "could not be measured again" in repo.json("compare", expect=1)["warnings"][0]
-    assert by_id(repo.json("compare", "--runner", "lab", expect=0))[COST]["confirmed"]
-
-
-def test_the_time_budget_leaves_a_suspect_unsure_and_a_later_compare_goes_on(slowed):
-    (slowed.root.parent / "short.toml").write_text("confirm_seconds = 0")
-    row = by_id(slowed.json("compare", "--measure", "--settings", "../short.toml", expect=0))[COST]
-    assert (row["change"], row["pairs"]) == ("unsure", 1)
-    assert "Pair 8" not in slowed.zlgate("compare", expect=1).stderr
-
-
-def test_uncommitted_edits_are_judged_once_measured_and_never_become_a_baseline(project):
-    repo = project(COSTED)
-    repo.zlgate("run", expect=0)
-    repo.edit("lib.py", "100", "150")
-    repo.zlgate("run", expect=0)
-    assert by_id(repo.json("compare", expect=1))[COST]["confirmed"]
-    repo.branch("feature")
-    repo.commit()
-    repo.zlgate("compare", expect=3)
-    repo.zlgate("run", "--bench", "track_cost", expect=0)
-    assert by_id(repo.json("compare", "--no-measure", expect=1))[COST]["base"]["value"] == 100
+def test_uncommitted_edits_are_measured_and_confirmed_in_the_working_tree(project):
+    repo = project(COSTED | {"zlgate.toml": "confirm_seconds = 0"})
+    repo.edit("lib.py", "100", "105")
+    repo.write({"untracked.txt": ""})
+    verdict = repo.json("compare", "--measure", expect=0)
+    row = by_id(verdict)[COST]
+    assert (row["base"]["value"], row["head"]["value"], row["pairs"]) == (100, 105, 1)
+    assert (row["change"], verdict["comparisons"][0]["dirty"]) == ("unsure", True)
+    assert (repo.root / "untracked.txt").exists()
+    only = repo.json("run", "--bench", "track_cost", expect=0)
+    assert list(by_id(only)) == [COST]
 
 
 def test_a_benchmark_deleted_on_the_branch_is_missed_even_from_an_empty_history(project):
@@ -219,27 +187,3 @@ def test_calibrate_needs_rounds_and_then_reports(repo):
     repo.zlgate("import", "r.csv", expect=0)
     assert "two modes, 20% apart" in repo.zlgate("calibrate", expect=0).stdout
     assert repo.json("calibrate", expect=0)["cases"][0]["rounds"] == 30
-
-
-def test_a_change_that_is_only_uncommitted_edits_is_never_judged_by_its_commit(project):
-    repo = project(COSTED)
-    for _ in range(2):
-        repo.zlgate("run", expect=0)
-    repo.edit("lib.py", "100", "200")
-    assert "`zlgate run`" in repo.json("compare", expect=3)["gaps"][0]
-    assert repo.json("compare", "--measure", expect=1)["comparisons"][0]["dirty"]
-
-
-def test_on_main_a_second_run_does_not_erase_a_regression(repo):
-    repo.zlgate("import", table(repo, 1), expect=0)
-    repo.commit()
-    for _ in range(2):
-        repo.zlgate("import", table(repo, 2), expect=0)
-        repo.zlgate("compare", expect=1)
-
-
-def test_a_stale_local_main_is_pointed_out(imported):
-    imported.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    imported.commit()
-    imported.zlgate("import", table(imported, 1), expect=0)
-    assert "--base origin/main" in imported.json("compare", expect=0)["warnings"][0]

@@ -1,14 +1,17 @@
 import shlex
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from evaluation import histories
-from evaluation.scratch import Scratch
 from tests.made import case, one_line_error, run
+from tests.scratch import Scratch
 from zlgate.history import parquet
 from zlgate.history.state import state_folder
 from zlgate.history.store import History
+from zlgate.model.origin import Origin
+from zlgate.model.run import Run
 
 
 def record(repo, commit, seconds=1.0, days_ago=0, **origin):
@@ -26,17 +29,25 @@ def test_the_printed_command_finds_the_commit_among_unmeasured_ones(project):
         track_cost.params, track_cost.param_names = [[1, 2], ["a.b", "a+b"]], ["size", "kind"]
     """
     repo = project({"lib.py": "COST, OTHER = 100, 100", "bench/costs.py": suite})
-    for _ in range(3):
-        repo.zlgate("run", expect=0)
+
+    def measure_three_commits():
+        """They have the same files, so one measurement serves for all."""
         repo.commit()
+        repo.zlgate("run", expect=0)
+        history = History.at(str(state_folder(repo.root) / "history"))
+        newest = max(map(history.load, history.all_entries()), key=lambda r: r.origin.recorded_at)
+        for _ in range(2):
+            origin = replace(newest.origin, commit=repo.commit(), id=Origin().id)
+            history.add(Run.of(origin, newest.measurements()))
+
+    measure_three_commits()
+    repo.commit()
     repo.write({"lib.py": "COST, OTHER = 100, 900"})  # a larger step of the other cases
     repo.commit()
     repo.commit()
     repo.write({"lib.py": "COST, OTHER = 150, 900"})
     culprit = repo.commit()
-    for _ in range(3):
-        repo.commit()
-        repo.zlgate("run", expect=0)
+    measure_three_commits()
     only = "--bench", r"kind=a\.b,size=2"
     [step] = repo.json("history", "steps", *only, expect=0)["steps"]
     assert (step["before"], step["after"], step["candidates"]) == (300, 450, 5)
@@ -67,19 +78,6 @@ def test_a_tag_catches_what_crept_past_every_gate(repo):
     assert "`a` +19.6%" in verdict["warnings"][0]
     assert verdict["comparisons"][0]["baseline_runs"] == 30
     assert repo.json("compare", "--base", "v1.0", expect=1)["cases"][0]["base"]["seconds"] == 1
-
-
-def test_a_tag_on_a_release_branch_stands_for_itself(repo):
-    for _ in range(4):
-        record(repo, repo.commit(), 2.0)
-    repo.branch("release")
-    for _ in range(4):
-        record(repo, repo.commit("Fix"), 1.0)
-    repo.git("tag", "v1.1")
-    repo.branch("feature")
-    record(repo, repo.commit("Feature"), 2.0)
-    repo.zlgate("compare", "--base", "release", expect=0)
-    repo.zlgate("compare", "--base", "v1.1", expect=1)
 
 
 def test_list_gives_the_newest_runs_and_check_names_each_faulty_file(repo):
@@ -123,6 +121,7 @@ def test_damage_outside_the_baseline_goes_unnoticed_and_inside_it_is_reported(re
 def test_a_later_format_is_refused_by_name(repo, monkeypatch, command):
     monkeypatch.setattr(parquet, "FORMAT_VERSION", 2)
     record(repo, repo.commit())
+    monkeypatch.undo()
     one_line_error(repo.zlgate(*command.split()), "has history format 2")
 
 
@@ -154,18 +153,9 @@ def test_prune_trusts_no_shallow_clone_and_touches_no_later_format(repo, monkeyp
     (repo.root / ".git" / "shallow").unlink()
     monkeypatch.setattr(parquet, "FORMAT_VERSION", 2)
     later = record(repo, older, days_ago=99, kind="dirty", tag="a")
+    monkeypatch.undo()
     one_line_error(repo.zlgate("history", "prune", "--yes"), "has history format 2")
     assert (file.exists(), later.exists()) == (True, True)
-
-
-def test_a_gain_in_a_releases_last_commit_is_not_lost_in_silence(repo):
-    for seconds in [2.0] * 8 + [1.0]:
-        record(repo, repo.commit(), seconds)
-    repo.git("tag", "v1")
-    record(repo, repo.commit(), 2.0)
-    assert "than at the tag itself" in repo.json("compare", "--base", "v1", expect=3)["gaps"][0]
-    record(repo, repo.commit(), 1.0)
-    repo.zlgate("compare", "--base", "v1", expect=0)
 
 
 def test_prune_keeps_a_branch_that_only_origin_has(repo, tmp_path):

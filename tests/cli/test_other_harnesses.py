@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from evaluation.scratch import Scratch
 from tests.made import by_id
 from tests.processes import alive, pid_in, wait_for
+from tests.scratch import Scratch
 
 SUITE = """
     from dataclasses import dataclass
@@ -96,7 +96,7 @@ def test_a_real_google_benchmark_is_confirmed_in_checkouts_of_both_commits(repo)
     repo.branch("feature")
     repo.edit("bench.cc", "100", "105")
     repo.commit()
-    verdict = repo.json("compare", "--measure", expect=1)
+    verdict = repo.spawned.json("compare", "--measure", expect=1)
     assert [(c["params"]["arg1"], c["change"], c["pairs"]) for c in verdict["cases"]] == [
         ("8", "unchanged", 0),
         ("64", "regressed", 8),
@@ -136,11 +136,12 @@ def test_a_harness_and_its_children_do_not_outlive_a_killed_zlgate(repo):
     command = json.dumps(["sh", "-c", "sleep 60 & echo $! > child.pid; kill -KILL $PPID; wait"])
     repo.write({"zlgate.toml": f"harness.command = {command}"})
     repo.commit()
-    repo.zlgate("run", expect=-signal.SIGKILL)
+    repo.spawned.zlgate("run", expect=-signal.SIGKILL)
     child = pid_in(repo.root / "child.pid")
     wait_for(lambda: not alive(child))
 
 
+@pytest.mark.usefixtures("one_a_against_a")
 def test_a_harness_in_a_monorepos_folder_serves_run_doctor_and_the_gate(repo):
     command = json.dumps(["sh", "-c", "echo case,seconds; echo a,$(cat cost)"])
     repo.write({"ops/cost": "1", "ops/zlgate.toml": f"harness.command = {command}"})

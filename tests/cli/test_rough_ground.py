@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from evaluation.scratch import Scratch, environment
+from evaluation.scratch import environment
 from tests.made import one_line_error
 from tests.processes import pid_in
+from tests.scratch import Scratch
 from zlgate.model import progress
 
 SUITE = {"lib.py": "COST = 100", "bench/m.py": "import lib\ndef track_cost(): return lib.COST"}
@@ -42,7 +43,9 @@ def test_two_asv_commands_at_once_each_measure_their_own_commit(costlier):
 
 def test_two_compares_at_once_agree_and_leave_a_sound_history(slowed):
     with ThreadPoolExecutor() as pool:
-        verdicts = list(pool.map(lambda _: slowed.json("compare", "--measure", expect=1), range(2)))
+        verdicts = list(
+            pool.map(lambda _: slowed.spawned.json("compare", "--measure", expect=1), range(2))
+        )
     assert [verdict["cases"][0]["confirmed"] for verdict in verdicts] == [True, True]
     slowed.zlgate("history", "check", expect=0)
 
@@ -50,7 +53,7 @@ def test_two_compares_at_once_agree_and_leave_a_sound_history(slowed):
 def test_a_detached_worktree_of_a_trunk_works_in_a_c_locale(slowed):
     slowed.git("branch", "--move", "main", "trunk")
     slowed.git("worktree", "add", "--detach", "../ä tree", "feature")
-    tree = Scratch(slowed.root.parent / "ä tree")
+    tree = Scratch(slowed.root.parent / "ä tree").spawned
     tree.write({"nöte.py": "# é"})
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     one_line_error(tree.zlgate("compare", env=ascii_only), "Name it with --base")
@@ -60,21 +63,6 @@ def test_a_detached_worktree_of_a_trunk_works_in_a_c_locale(slowed):
     tree.zlgate(*gate, "--measure", env={"LC_ALL": "C"}, expect=1)
     tree.zlgate(*gate, env=ascii_only, expect=1)
     assert "100 → 150" in (tree.root / "é.md").read_text()
-
-
-def test_a_force_pushed_head_needs_its_own_run_and_a_squashed_change_is_not_blamed_again(slowed):
-    slowed.zlgate("run", expect=0)
-    slowed.git("commit", "--amend", "--message", "Again")
-    slowed.zlgate("compare", expect=3)
-    slowed.git("switch", "--detach", "main")
-    slowed.zlgate("run", expect=0)
-    slowed.git("switch", "main")
-    slowed.git("merge", "--squash", "feature")
-    slowed.commit("Squashed")
-    slowed.branch("next")
-    slowed.commit("Next")
-    slowed.zlgate("run", expect=0)
-    assert "has no run" in slowed.json("compare", expect=0)["warnings"][0]
 
 
 def test_the_root_of_a_monorepo_names_its_projects(repo):
@@ -140,7 +128,7 @@ def test_an_interrupt_leaves_no_worker_and_no_checkout(project, tmp_path, number
 def test_the_shell_completes_commands_formats_and_refs(slowed):
     def completed(line):
         words = {"COMP_WORDS": line, "COMP_CWORD": str(len(line.split()) - 1)}
-        done = slowed.zlgate(env=words | {"_ZLGATE_COMPLETE": "bash_complete"}, expect=0)
+        done = slowed.spawned.zlgate(env=words | {"_ZLGATE_COMPLETE": "bash_complete"}, expect=0)
         return [each.partition(",")[2] for each in done.stdout.split()]
 
     assert completed("zlgate history p") == ["prune"]

@@ -3,8 +3,9 @@ import json
 import json5
 import pytest
 
-from evaluation.scratch import Scratch
+from tests.scratch import Scratch
 from zlgate.cli.demo import play
+from zlgate.cli.scaffold import starter
 
 THEIRS = """\
 // {Our} settings
@@ -77,7 +78,7 @@ def test_a_configuration_one_folder_down_is_found_from_the_root(repo):
 
 
 def test_the_demo_catches_what_it_plants(tmp_path):
-    done = Scratch(tmp_path).zlgate("demo", "--into", "demo", expect=0)
+    done = Scratch(tmp_path).spawned.zlgate("demo", "--into", "demo", expect=0)
     assert str(tmp_path / "demo/comment.md") in done.stderr
     assert (tmp_path / "demo/comment.md").read_text().startswith("### ❌ zlgate FAILED")
     cases = json.loads((tmp_path / "demo/verdict.json").read_text())["cases"]
@@ -85,7 +86,10 @@ def test_the_demo_catches_what_it_plants(tmp_path):
 
 
 def test_the_demos_triton_kernels_are_right_until_the_fault_is_planted(tmp_path):
-    (tmp_path / "zlgate.toml").write_text("confirm_seconds = 0")
+    # Each round and each suspect costs an import of torch, and the interpreter's times say nothing.
+    suite = starter("triton_suite.py").replace("rounds = 2", "rounds = 1")
+    settings = "confirm_seconds = 0\ntolerance_percent = 900"
+    Scratch(tmp_path).write({"bench/ops.py": suite, "zlgate.toml": settings})
     assert ("rms_norm", "broken") in play(tmp_path, "triton")
     assert {case["status"] for case in Scratch(tmp_path).json("show", "main")["cases"]} == {
         "SUCCESS"
@@ -99,6 +103,7 @@ def test_the_demos_triton_kernels_are_right_until_the_fault_is_planted(tmp_path)
         ("import zlgate, absent", 1, "problem  suite       bench.m"),
     ],
 )
+@pytest.mark.usefixtures("one_a_against_a")
 def test_doctor_checks_the_runner_and_the_repository(project, suite, code, line):
     lines = project({"bench/m.py": suite}).zlgate("doctor", expect=code).stdout
     assert line in lines

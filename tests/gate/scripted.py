@@ -4,8 +4,8 @@ import json
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from evaluation.scratch import Scratch
 from tests.made import case
+from tests.scratch import Scratch
 from zlgate.gate.change import Change
 from zlgate.gate.compare import Gate
 from zlgate.gate.recording import record

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evaluation.scratch import Scratch
+from tests.scratch import Scratch
 from zlgate.github.workflows import workflows
 
 ROOT = Path(__file__).parents[2]
@@ -22,6 +22,7 @@ class Jobs:
     def __init__(self, folder, variables):
         self.folder, self.variables, self.log = folder, variables, ""
         self.temp, self.artifacts = folder / "temp", folder / "artifacts"
+        self.installed = set()
         self.temp.mkdir()
         self.artifacts.mkdir()
 
@@ -68,7 +69,8 @@ class Jobs:
                 continue
             (self.folder / "outputs").write_text("")
             env = variables | {key: expand(text) for key, text in step["env"].items()}
-            done = Scratch(checkout).call(["bash", "-eo", "pipefail", "-c", step["run"]], env=env)
+            script = self.script(step["run"], inputs["command"])
+            done = Scratch(checkout).call(["bash", "-eo", "pipefail", "-c", script], env=env)
             self.log += done.stdout + done.stderr
             fine = done.returncode == 0
             for line in (self.folder / "outputs").read_text().splitlines():
@@ -76,6 +78,15 @@ class Jobs:
                     line.partition("=")[2]
                 )
         return fine, {name: expand(spec["value"]) for name, spec in ACTION["outputs"].items()}
+
+    def script(self, text, command):
+        """These jobs share one venv, so it is made once without the `gpu` extra, and once with."""
+        installing = r"(?m)^.*(borrowing_venv.py|pip install).*$"
+        needs_gpu_extra = command == "inspect"
+        if needs_gpu_extra in self.installed:
+            return re.sub(installing, "", text)
+        self.installed.add(needs_gpu_extra)
+        return text
 
     def transfer(self, action, given):
         if "upload" in action:

@@ -17,9 +17,9 @@ from moto.server import ThreadedMotoServer
 
 import zlgate
 from evaluation import histories
-from evaluation.scratch import Scratch
 from tests.made import case, run
 from tests.processes import alive, pid_in
+from tests.scratch import Scratch
 from zlgate.history import parquet
 from zlgate.history.store import History, partition_of, path_of
 from zlgate.model.origin import Runner

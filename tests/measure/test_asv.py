@@ -119,7 +119,9 @@ def stored_runs(repo):
 @pytest.mark.parametrize("tool", ["asv", "zlgate"])
 def test_ordinary_benchmarks_behave_as_in_asv_and_reach_the_history(project, tmp_path, tool):
     repo = project({"bench/m.py": ORDINARY})
-    run_with(tool, repo, env={"NOTES": str(tmp_path / "notes")}, expect=2 if tool == "asv" else 1)
+    run_with(
+        tool, repo.spawned, env={"NOTES": str(tmp_path / "notes")}, expect=2 if tool == "asv" else 1
+    )
     run = repo.json("show")
     rows = by_id(run)
     assert (run["complete"], run["dirty"], run["commit"]) == (
@@ -232,13 +234,14 @@ def test_a_set_as_a_parameter_is_one_case_and_a_misspelt_kernel_is_not_passed_ov
 
 def test_asvs_filters_are_recorded_as_such(project):
     repo = project(COSTED)
-    repo.asv("run", expect=0)
+    lab = {"ZLGATE_RUNNER": "lab"}
+    repo.asv("run", env=lab, expect=0)
     repo.branch("feature")
     repo.commit()
-    repo.asv("run", "-b", r"cost\(1\)", "-a", "rounds=2", expect=0)
-    verdict = repo.json("compare", expect=0)
+    repo.asv("run", "-b", r"cost\(1\)", "-a", "rounds=2", env=lab, expect=0)
+    verdict = repo.json("compare", "--runner", "lab", expect=0)
     assert list(by_id(verdict)) == ["costs.track_cost[param1=1]"]
-    repo.asv("run", "--skip-existing", expect=0)
+    repo.asv("run", "--skip-existing", env=lab, expect=0)
     assert len(repo.json("compare", expect=0)["cases"]) == 2
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import triton
 
-from evaluation.scratch import Scratch
+from tests.scratch import Scratch
 from zlgate.measure.machine import Machine
 from zlgate.model.origin import Runner
 

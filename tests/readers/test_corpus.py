@@ -7,7 +7,7 @@ import re
 import pytest
 
 import zlgate
-from evaluation.scratch import Scratch
+from tests.scratch import Scratch
 
 KEYS = {"baseline_seconds": "reference_seconds"}
 FIGURES = (

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from evaluation import browser, histories
-from evaluation.scratch import Scratch
 from tests.made import case, one_line_error, run
+from tests.scratch import Scratch
 from zlgate.history.store import History
 from zlgate.model.case import Case, Measurement
 from zlgate.model.origin import Runner

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from evaluation.scratch import Scratch
 from tests.made import failed_predicates
+from tests.scratch import Scratch
+from zlgate.measure import inspecting
+from zlgate.model.run import Run
+from zlgate.model.selection import Selection
 
 KERNEL = """
     import torch, triton, triton.language as tl
@@ -19,20 +22,23 @@ KERNEL = """
 
     def normalise(x):
         out = torch.empty_like(x)
-        _normalise[(len(x) // BLOCK,)](x, out, BLOCK=BLOCK, num_warps=1)
+        _normalise[(len(x) // BLOCK,)](x, out, BLOCK=BLOCK, num_warps=16)
         return out
 """
 SUITE = """
     import torch, zlgate
-    from kernels import BLOCK, normalise
+    import edited, enlarged, renamed
 
     class Normalise(zlgate.Kernel):
-        def inputs(self):
+        param_names, params = ["module"], [["edited", "enlarged", "renamed"]]
+        def inputs(self, module):
+            self.module = globals()[module]
             return torch.randn(1 << 20, device=self.device)
         def kernel(self, x):
-            return normalise(x)
+            return self.module.normalise(x)
         def tiling(self, config):
-            return {"space": [1 << 20], "leaf": [BLOCK], "level": [{"by": "cube", "every": [0]}]}
+            leaf = [self.module.BLOCK]
+            return {"space": [1 << 20], "leaf": leaf, "level": [{"by": "cube", "every": [0]}]}
 
     class Eager(Normalise):
         def kernel(self, x):
@@ -40,27 +46,42 @@ SUITE = """
 """
 
 
-@pytest.mark.parametrize(("target", "too_large"), [("sm_90", 16384), ("gfx942", 32768)])
-def test_only_a_real_edit_changes_a_fingerprint_and_a_spill_fails(project, target, too_large):
-    def inspected(expect):
-        return repo.json("inspect", "--base", "main", "--target", target, expect=expect)["cases"]
+@pytest.fixture
+def compiled_once(monkeypatch):
+    """Compiles all of each side at the first `inspect`. A later one takes its cases from that."""
+    runs = {}
+    inspect = inspecting.inspect
 
-    repo = project({"kernels.py": KERNEL, "bench/ops.py": SUITE})
-    repo.git("mv", "kernels.py", "moved.py")
-    repo.write({"kernels.py": "from moved import BLOCK, normalise"})
+    def selected(project, commit, target, selection, say):
+        if commit not in runs:
+            runs[commit] = inspect(project, commit, target, Selection(), say)
+        taken = [each for each in runs[commit].measurements() if selection.takes(each.case)]
+        return Run.of(runs[commit].origin, taken)
+
+    monkeypatch.setattr(inspecting, "inspect", selected)
+
+
+@pytest.mark.usefixtures("compiled_once")
+@pytest.mark.parametrize(("target", "too_large"), [("sm_90", 65536), ("gfx942", 131072)])
+def test_only_a_real_edit_changes_a_fingerprint_and_a_spill_fails(project, target, too_large):
+    def inspected(module, expect):
+        flags = "--base", "main", "--target", target, "--bench", module
+        return repo.json("inspect", *flags, expect=expect)["cases"]
+
+    modules = dict.fromkeys(["edited.py", "enlarged.py", "renamed.py"], KERNEL)
+    repo = project(modules | {"bench/ops.py": SUITE})
+    repo.git("mv", "renamed.py", "moved.py")
+    repo.write({"renamed.py": "from moved import BLOCK, normalise"})
     repo.edit("moved.py", "    row = ", "    # the whole row\n    row = ")
     repo.edit("moved.py", "_normalise", "_normalise_rows")
-    assert [(c["id"], c["cause"]) for c in inspected(0)] == [
-        ("normalise", "same binary and launch")
+    repo.edit("edited.py", "row / ", "row * ")
+    repo.edit("enlarged.py", "1024", str(too_large))
+
+    assert [(c["id"], c["cause"]) for c in inspected("renamed", 0)] == [
+        ("normalise[module=renamed]", "same binary and launch")
     ]
-
-    repo.edit("moved.py", "_normalise_rows", "_normalise")
-    repo.edit("moved.py", "row / ", "row * ")
-    assert inspected(0)[0]["recompiled"]
-
-    repo.edit("moved.py", "1024", str(too_large))
-    repo.edit("moved.py", "row * ", "row / ")
-    [row] = inspected(1)
+    assert inspected("edited", 0)[0]["recompiled"]
+    [row] = inspected("enlarged", 1)
     assert failed_predicates(row) == ["spills"]
     assert row["predicates"][-1]["detail"].startswith("_normalise: 0 → ")
     assert row["cause"].startswith("spills 0 → ")
@@ -75,9 +96,8 @@ def test_every_op_of_our_suite_compiles_at_its_gpu_size(tmp_path, target):
         shutil.copytree(root / name, tmp_path / name)
     shutil.copy(root / "asv.conf.json", tmp_path)
     some = "(add|adamw|attention).*(1048576|1024)|=bfloat16.*m=16,|cols=1024,dtype=bfloat16"
-    cases = Scratch.create(tmp_path).json("inspect", "--target", target, "-b", some, expect=0)[
-        "cases"
-    ]
+    repo = Scratch.create(tmp_path).spawned
+    cases = repo.json("inspect", "--target", target, "-b", some, expect=0)["cases"]
     assert len({case["op"] for case in cases}) == 8
     assert {len(case["kernels"]) for case in cases if case["op"] == "matmul"} == {4}
     assert all(kernel["registers"] > 0 for case in cases for kernel in case["kernels"])

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zlgate
-from evaluation.scratch import Scratch
 from tests.made import case, failed_predicates, judged, run
+from tests.scratch import Scratch
 from zlgate.model.compiled import Details, Launch, Trial
 from zlgate.tuning.winners import rankings
 
