@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/zlgate demo
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # With each dependency at the lower bound that pyproject.toml gives it. The `gpu` extra stays pinned.
 test-lowest:
@@ -18,7 +18,7 @@ test-lowest:
 	sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv-lowest/bounds.txt
 	.venv-lowest/bin/python -m pip install --quiet --constraint constraints-dev.txt \
 		--constraint .venv-lowest/bounds.txt --editable '.[gpu,dev]'
-	.venv-lowest/bin/python -m pytest --numprocesses 2
+	.venv-lowest/bin/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -26,9 +26,12 @@ def own_home(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def bytecode():
+def quick_starts():
     """Under PYTHONDONTWRITEBYTECODE, every process would compile zlgate anew."""
     compileall.compile_dir(Path(zlgate.__file__).parent, quiet=2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("startup")), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture

@@ -251,7 +251,7 @@ def test_on_gitea_it_is_created_updated_and_not_doubled_by_a_retry(repo, gitea, 
     repo.commit()
     gitea.open_pull_request(repo, "plain")
     where = ["--repo", "gate/plain", "--pr", "1", "--api-url", serve(lossy), "--token", gitea.token]
-    done = repo.zlgate("comment", save(repo, "v.json", 2.0), *where, expect=1)
+    done = repo.spawned.zlgate("comment", save(repo, "v.json", 2.0), *where, expect=1)
     assert "gave 504" in done.stderr
     assert ["zlgate FAILED" in text for text in gitea.comments("plain")] == [True]
     repo.zlgate("comment", save(repo, "v.json", 1.0), *where, expect=0)

@@ -119,9 +119,8 @@ def stored_runs(repo):
 @pytest.mark.parametrize("tool", ["asv", "zlgate"])
 def test_ordinary_benchmarks_behave_as_in_asv_and_reach_the_history(project, tmp_path, tool):
     repo = project({"bench/m.py": ORDINARY})
-    run_with(
-        tool, repo.spawned, env={"NOTES": str(tmp_path / "notes")}, expect=2 if tool == "asv" else 1
-    )
+    env = {"NOTES": str(tmp_path / "notes"), "PYTHONPATH": ""}  # so workers start as a user's do
+    run_with(tool, repo.spawned, env=env, expect=2 if tool == "asv" else 1)
     run = repo.json("show")
     rows = by_id(run)
     assert (run["complete"], run["dirty"], run["commit"]) == (

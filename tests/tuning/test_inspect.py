@@ -36,7 +36,7 @@ SUITE = """
             return torch.randn(1 << 20, device=self.device)
         def kernel(self, x):
             return self.module.normalise(x)
-        def tiling(self, config):
+        def tiling(self, config, module):
             leaf = [self.module.BLOCK]
             return {"space": [1 << 20], "leaf": leaf, "level": [{"by": "cube", "every": [0]}]}
 

@@ -1,0 +1,30 @@
+"""Python runs this at the start of each process that a test makes, since it is on PYTHONPATH.
+
+It skips work of other libraries that the tests would repeat hundreds of times. Nothing of
+zlgate's is replaced. For an ordinary start, give a command the environment `{"PYTHONPATH": ""}`.
+"""
+
+import gc
+import sys
+
+
+def import_asv_runner_without_extras():
+    """It would read every installed package's metadata to find plugins, of which there are none,
+    and import pympler and numpy for `mem_` benchmarks. That is most of a worker's start."""
+    from importlib import metadata
+
+    distributions = metadata.distributions
+    metadata.distributions = list
+    sys.modules["pympler"] = None
+    try:
+        import asv_runner.benchmarks  # noqa: F401
+    except ImportError:  # the worker reports it
+        pass
+    finally:
+        metadata.distributions = distributions
+        del sys.modules["pympler"]
+
+
+gc.set_threshold(100_000)  # collecting takes a fifth of torch's import
+if any("zlgate.measure.worker" in word for word in sys.orig_argv):
+    import_asv_runner_without_extras()
