@@ -26,8 +26,10 @@ from zlgate.model.origin import Runner
 
 PARTITION = partition_of(Runner())
 WRITER = """
-import sys, pyarrow, zlgate
+import sys, time, pyarrow, zlgate
 from zlgate.history.store import History
+sleep = time.sleep
+time.sleep = lambda seconds: sleep(4 * seconds)  # a longer back-off wastes fewer pushes
 history = History.at(sys.argv[1])
 for _ in range(int(sys.argv[2])):
     run = zlgate.read(pyarrow.table({"case": ["a"], "seconds": [1.0]}))

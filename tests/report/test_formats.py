@@ -49,9 +49,8 @@ def test_a_verdict_with_endless_warnings_still_fits():
     verdict = zlgate.compare(HEAD, [BASE])
     texts = [f"{n} " + "<" * 5000 for n in range(500)]
     notes = tuple(kind(text=text) for kind in (Gap.SAVED, Caveat.SAVED) for text in texts)
-    verdict = replace(verdict, notes=notes)
-    verdict.comparisons[0].runner = "<" * 5000
-    verdict.comparisons *= 50
+    comparisons = (replace(verdict.comparisons[0], runner="<" * 5000),) * 50
+    verdict = replace(verdict, notes=notes, comparisons=comparisons)
     text = zlgate.render(verdict, "markdown")
     assert len(text.encode()) < 65_000
     assert "1 regressed, 1 broken of 3 cases" in text
