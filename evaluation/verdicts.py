@@ -1,4 +1,5 @@
 """How often each rule fails an unchanged pull request, and how often it names a slowdown.
+For zlgate, also how often a slowdown passes.
 
     python -m evaluation.verdicts [--traces FOLDER]
 
@@ -7,6 +8,7 @@ zlgate is driven through its public interface alone. docs/evaluation.md gives th
 
 import argparse
 import os
+import zlib
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -23,7 +25,8 @@ from evaluation.worlds import PullRequest
 
 ROLES = pa.array(["kernel", "reference"])
 SINGLE = {"5%": 0.05, "10%": 0.10, "20%": 0.20}
-COLUMNS = ["unchanged", *SINGLE, "one op 5%", "suite 10%"]
+CAUGHT = ["unchanged", *SINGLE, "one op 5%", "suite 10%"]
+PASSED = ["unchanged, failed or inconclusive", "25% passed", "3× in 70% passed", "2× passed"]
 
 
 def as_run(ids: pa.Array, process: np.ndarray, cases=None) -> zlgate.Run:
@@ -43,6 +46,7 @@ class Gate:
         self.index = {name: number for number, name in enumerate(request.ids)}
         self.baseline = [as_run(self.ids, process) for process in request.baseline]
         self.cost = 1.0
+        self.outcome = None
 
     def __call__(self, request: PullRequest, *, confirm: bool):
         rounds = iter(request.rounds)
@@ -55,17 +59,31 @@ class Gate:
 
         head = as_run(self.ids, request.head)
         verdict = zlgate.compare(head, self.baseline, remeasure=remeasure if confirm else None)
+        self.outcome = verdict.outcome
+        if verdict.outcome != "fail":
+            return []
         cases = verdict.to_dict()["cases"]
         failed = [self.index[case["id"]] for case in cases if case["status"] == "FAILED"]
-        assert (verdict.outcome == "fail") == bool(failed)
+        assert failed
         return failed
 
 
-def slowed(request: PullRequest, cases, by: float) -> PullRequest:
+def slowed(request: PullRequest, cases, by: float, in_rounds=1) -> PullRequest:
+    """The first pass is always slowed. `in_rounds` says which of the later rounds are."""
     head, rounds = request.head.copy(), request.rounds.copy()
     head[0, cases] += np.log1p(by)
-    rounds[1::2, 0, cases] += np.log1p(by)
+    rounds[1::2, 0, cases] += np.log1p(by) * np.reshape(in_rounds, (-1, 1, 1))
     return replace(request, head=head, rounds=rounds)
+
+
+def not_to_pass(request: PullRequest, victim: int, *, confirm: bool) -> dict[str, PullRequest]:
+    if not confirm:
+        return {"2× passed": slowed(request, [victim], 1.0)}
+    rng = np.random.default_rng(zlib.crc32(request.rounds.tobytes()))
+    return {
+        "25% passed": slowed(request, [victim], 0.25),
+        "3× in 70% passed": slowed(request, [victim], 2.0, rng.random(worlds.ROUNDS // 2) < 0.7),
+    }
 
 
 def trial(job: tuple[PullRequest, int, bool]) -> dict[str, Counter]:
@@ -86,6 +104,11 @@ def trial(job: tuple[PullRequest, int, bool]) -> dict[str, Counter]:
     for name, rule in rules.items():
         tally = tallies[name] = Counter(unchanged=int(len(rule(request)) > 0))
         tally["cost"] = gate.cost if name == "zlgate" else 1
+        if name.startswith("zlgate"):
+            tally["unchanged, failed or inconclusive"] = int(gate.outcome != "pass")
+            for column, planted in not_to_pass(request, victim, confirm=name == "zlgate").items():
+                rule(planted)
+                tally[column] = int(gate.outcome == "pass")
         for plant, (cases, by) in plants.items():
             tally[plant] = int(not set(cases).isdisjoint(rule(slowed(request, cases, by))))
     return tallies
@@ -127,12 +150,18 @@ def main() -> None:
             continue
         requests = draw(max(1, round(count * options.scale)), np.random.default_rng(options.seed))
         trials, totals = evaluate(requests, has_ops=title.startswith("Simulated"))
-        columns = [column for column in COLUMNS if column in totals["zlgate"]]
+        columns = [column for column in CAUGHT if column in totals["zlgate"]]
         print(f"\n**{title}**, {trials:,} pull requests\n")
         print(f"| Rule | {' | '.join(columns)} | cost |\n|:--|{'--:|' * (len(columns) + 1)}")
         for name, total in totals.items():
             cells = " | ".join(f"{100 * total[column] / trials:.1f}" for column in columns)
             print(f"| {name} | {cells} | {total['cost'] / trials:.2f} |", flush=True)
+        print(f"\n| Rule | {' | '.join(PASSED)} |\n|:--|{'--:|' * len(PASSED)}")
+        for name, total in list(totals.items())[:2]:
+            shares = (
+                f"{100 * total[each] / trials:.1f}" if each in total else "" for each in PASSED
+            )
+            print(f"| {name} | {' | '.join(shares)} |", flush=True)
 
 
 if __name__ == "__main__":

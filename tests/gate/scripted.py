@@ -93,6 +93,9 @@ class ScriptedProject:
         """As `zlgate run`."""
         return record(*self.open(runner, history), None, Selection.of(bench, shard))
 
+    def record(self, commit):
+        return record(*self.open(), commit, Selection())
+
     def compare(self, measure=None, *, bench=(), shard=None, runner=None, history=None, **change):
         """As `zlgate compare`. `change` has the keywords of `Change.of`."""
         workspace, measurer = self.open(runner, history)

@@ -23,7 +23,7 @@ def test_the_time_budget_leaves_a_suspect_unsure_and_a_later_compare_goes_on(scr
     scripted.commit({"a": 1.05, "b": 1})
     short = tmp_path / "short.toml"
     short.write_text("confirm_seconds = 0")
-    row = by_id(reported(scripted.compare(True, settings_file=short), "pass"))["a"]
+    row = by_id(reported(scripted.compare(True, settings_file=short), "inconclusive"))["a"]
     assert (row["change"], row["pairs"]) == ("unsure", 1)
     scripted.said.clear()
     assert scripted.compare().outcome == "fail"

@@ -112,8 +112,8 @@ def test_the_reference_cancels_noise_that_whole_processes_share():
     assert sum(verdict["outcome"] == "fail" for verdict in verdicts) >= 15
 
 
-@pytest.mark.parametrize(("factor", "outcome"), [(1.05, "pass"), (2, "inconclusive")])
-def test_running_out_of_time_leaves_unsure_and_a_flagrant_case_is_no_pass(factor, outcome):
+@pytest.mark.parametrize(("factor", "outcome"), [(1.05, "inconclusive"), (2, "inconclusive")])
+def test_running_out_of_time_on_a_slower_looking_case_is_no_pass(factor, outcome):
     world = World()
     world.slower[VICTIM] = factor
     verdict = world.compare(

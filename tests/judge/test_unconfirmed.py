@@ -46,7 +46,8 @@ def test_with_one_run_a_sides_own_spread_counts(in_rounds):
         ]
 
     assert outcome(0.99, 1.0, 1.01) == "fail"
-    assert outcome(0.7, 1.0, 1.3) == "pass"
+    assert outcome(0.85, 1.0, 1.15) == "pass"
+    assert outcome(0.7, 1.0, 1.3) == ("inconclusive" if in_rounds else "pass")
 
 
 def test_one_stray_round_does_not_hide_a_doubling():

@@ -1,5 +1,6 @@
 """Running the base again where its stored run has no figure, since the fault may have passed."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -32,5 +33,6 @@ def _is_in_doubt(sides: Sides, lineup: Lineup) -> bool:
         return any(sides.case.id in run.index for run in lineup.window)
     if sides.base.state == "ok" or sides.base.stands_for_module:
         return False
-    head_state = sides.head.state if sides.head else None
-    return sides.base.failed or head_state != "skipped"
+    if sides.head and sides.head.state == sides.base.state == "skipped":
+        return not math.isnan(lineup.before_latest(sides.case.id))
+    return True

@@ -146,7 +146,7 @@ def _waiver(
     base: Case | None, head: Case | None, limits: CasePolicy, head_complete: bool
 ) -> str | None:
     broken = head is not None and head.failed
-    if broken and base and base.failed:
+    if head and broken and base and base.state == head.state:
         return ALREADY_FAILED
     if head is None and not head_complete:
         return NOT_REACHED

@@ -53,7 +53,7 @@ class Circumstances:
         return found
 
     def _what_moved(self, case: Case, movement: Movement) -> Note:
-        grew = movement.shift > 0
+        grew = not movement.higher_is_better if movement.gap else movement.shift > 0
         moved = Cause.MAY_HAVE_MOVED if movement.change == "unsure" else Cause.MOVED
         if case.unit in RATES:
             return moved(subject="kernel", direction="faster" if grew else "slower")

@@ -45,25 +45,28 @@ def gaps(lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]) -
 
 
 def of_base_failures(lineup: Lineup, still_failing: Collection[str]) -> Iterator[Note]:
-    """A failure on the base excuses the head only if it is known to last."""
-    ids = []
+    """A case that only the base's latest run failed or skipped is held to the run before that."""
+    unchecked = []
+    slower = []
     for sides, limits in zip(lineup.sides, lineup.limits, strict=True):
-        base = sides.base
-        if not (base and base.failed and limits.action == "fail") or base.id in still_failing:
+        case = sides.case
+        if sides.base is None or sides.base.state == "ok" or limits.action != "fail":
             continue
-        having = [run for run in lineup.window if base.id in run.index]
-        before = (
-            having[-2].figures.kernel.median[having[-2].index[base.id]] if having[1:] else np.nan
-        )
-        if np.isnan(before):  # it failed twice running, or there is only one run
+        is_accepted = limits.accepted and not (sides.head and sides.head.failed)
+        if is_accepted or math.isnan(before := lineup.before_latest(case.id)):
             continue
         now, _ = sides.head_figures
-        sign = -1 if higher_is_better(sides.case, limits) else 1
-        is_fine = sign * (score(np.array(now)) - score(before)) < FAR
-        if not (is_fine or (limits.accepted and not sides.case.failed)):
-            ids.append(base.id)
-    if ids:
-        yield Gap.BASE_FAILED_ONCE(cases=ids)
+        if math.isnan(now):
+            if sides.base.failed and case.id not in still_failing:
+                unchecked.append(case.id)
+            continue
+        change = np.diff(score(np.array([before, now])))[0]
+        if (-change if higher_is_better(case, limits) else change) > FAR:
+            slower.append(case.id)
+    if unchecked:
+        yield Gap.BASE_FAILED_ONCE(cases=unchecked)
+    if slower:
+        yield Gap.SLOWER_THAN_BEFORE_FAILING(cases=slower)
 
 
 def warnings(

@@ -80,6 +80,7 @@ def judge(lineup: Lineup, suspects: list[Suspect] | None, context: Context = Con
 
     notes = [
         *context.first_notes,
+        *(_against_the_tag_alone(lineup, cases) if context.base_is_tag and lineup.baseline else ()),
         *caveats.gaps(lineup, cases, moved),
         *caveats.of_base_failures(lineup, context.base_still_fails),
         *(Caveat.SAVED(text=text) for text in lineup.head.origin.warnings),
@@ -89,8 +90,6 @@ def judge(lineup: Lineup, suspects: list[Suspect] | None, context: Context = Con
     if not lineup.baseline:
         allowed = policy.no_baseline == "pass"
         notes.append(Caveat.ALLOWED(gap=context.no_baseline) if allowed else context.no_baseline)
-    elif context.base_is_tag:
-        notes += _against_the_tag_alone(lineup, cases)
     notes += context.last_notes
 
     confirmation = suspects is not None and (not suspects or any(each.head for each in suspects))

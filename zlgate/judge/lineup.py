@@ -1,5 +1,6 @@
 """A run lined up with its baseline, case by case, before anything is measured again."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,6 +69,11 @@ class Lineup:
     @cached_property
     def drifts(self) -> dict[str, float]:
         return find_drift(self.head, self.baseline, self.first) if self.first else {}
+
+    def before_latest(self, case_id: str) -> float:
+        """The case's figure in the last but one baseline run that has it, or NaN."""
+        having = [run for run in self.window if case_id in run.index][-2:-1]
+        return having[0].figures.kernel.median[having[0].index[case_id]] if having else math.nan
 
     def trend(self, case_id: str, now: float) -> tuple[float, ...] | None:
         """A case's figure in the last few baseline runs, and then `now`."""

@@ -80,6 +80,7 @@ def movements(
             may_pass = suspect.head and not movement.gap and movement.change != "regressed"
             if may_pass and not ran_own_code and _base_has_moved(first, suspect):
                 movement.gap = Gap.BASE_MOVED
+                movement.doubt = Doubt.BASE_MOVED()
             if movement.gap:
                 movement.change = "unsure"
                 movement.confirmed = False

@@ -38,6 +38,10 @@ class Gap(Kind):
         "{cases:names} ran on the base branch until its latest run, so the fault there may have "
         "passed. Compare on the runner, which tries the base again."
     )
+    SLOWER_THAN_BEFORE_FAILING = (
+        "The base's latest run has no figure for {cases:names}, and the head is far slower than "
+        "the run before it. If that is intended, add a `Perf-Accept` trailer."
+    )
     RENAMED_IN_PART = (
         "A renamed case may be in a part of the base that has no run. Add `--measure`."
     )
@@ -205,6 +209,7 @@ class Doubt(Kind):
     NO_PLACE = "likelier suspects were measured instead"
     STOPPED = "confirmation stopped early"
     NOISY = "too noisy to tell"
+    BASE_MOVED = "the base does not repeat its stored runs"
     BASE_LACKS_IT = "the base commit lacks the case"
     DID_NOT_RUN = "on the {side}: {text}"
     OTHER_TIMER = "the two commits use different timers"
