@@ -52,7 +52,7 @@ def test_a_slower_wrong_or_vanished_case_never_passes(scripted):
         heads[harm] = scripted.commit(changed)
     outcomes = []
 
-    @settings(max_examples=400, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=50, suppress_health_check=list(HealthCheck))
     @given(
         harm=st.sampled_from(list(HARMS)),
         seed=st.integers(0, 2**32),

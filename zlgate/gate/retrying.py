@@ -17,6 +17,7 @@ def with_base_retried(lineup: Lineup, remeasure: Remeasure) -> tuple[Lineup, lis
         for sides, limits in zip(lineup.sides, lineup.limits, strict=True)
         if limits.action == "fail" and _is_in_doubt(sides, lineup)
     ]
+    ids += _lost_on_both_sides(lineup)
     if not (pair := ids and remeasure(ids)):
         return lineup, []
     base, _ = pair
@@ -29,10 +30,19 @@ def with_base_retried(lineup: Lineup, remeasure: Remeasure) -> tuple[Lineup, lis
 
 
 def _is_in_doubt(sides: Sides, lineup: Lineup) -> bool:
-    if sides.base is None:  # new, unless the base's run merely lost it
-        return any(sides.case.id in run.index for run in lineup.window)
-    if sides.base.state == "ok" or sides.base.stands_for_module:
+    base = sides.base
+    if base and (base.state == "ok" or base.stands_for_module):
         return False
-    if sides.head and sides.head.state == sides.base.state == "skipped":
-        return not math.isnan(lineup.before_latest(sides.case.id))
-    return True
+    is_usual = base is None or (sides.head and sides.head.state == base.state == "skipped")
+    return not (is_usual and math.isnan(lineup.previous_figure(sides.case.id)))
+
+
+def _lost_on_both_sides(lineup: Lineup) -> list[str]:
+    """Removed on the base branch just now, or else dropped by a harness that failed in silence."""
+    previous = lineup.previous
+    head = lineup.head
+    if not (previous and lineup.base) or previous.table["id"].equals(head.table["id"]):
+        return []
+    lost = (c for c in previous.cases if c.id not in head.index and c.id not in lineup.base.index)
+    asked = (case for case in lost if lineup.only.takes(case) and head.origin.selection.takes(case))
+    return [case.id for case in asked if case.state == "ok"]

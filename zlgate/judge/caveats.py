@@ -45,19 +45,19 @@ def gaps(lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]) -
 
 
 def of_base_failures(lineup: Lineup, still_failing: Collection[str]) -> Iterator[Note]:
-    """A case that only the base's latest run failed or skipped is held to the run before that."""
+    """A case that only the base's latest run has no figure for is held to the run before that."""
     unchecked = []
     slower = []
     for sides, limits in zip(lineup.sides, lineup.limits, strict=True):
         case = sides.case
-        if sides.base is None or sides.base.state == "ok" or limits.action != "fail":
+        if (sides.base and sides.base.state == "ok") or limits.action != "fail":
             continue
         is_accepted = limits.accepted and not (sides.head and sides.head.failed)
-        if is_accepted or math.isnan(before := lineup.before_latest(case.id)):
+        if is_accepted or math.isnan(before := lineup.previous_figure(case.id)):
             continue
         now, _ = sides.head_figures
         if math.isnan(now):
-            if sides.base.failed and case.id not in still_failing:
+            if sides.base and sides.base.failed and case.id not in still_failing:
                 unchecked.append(case.id)
             continue
         change = np.diff(score(np.array([before, now])))[0]

@@ -70,10 +70,16 @@ class Lineup:
     def drifts(self) -> dict[str, float]:
         return find_drift(self.head, self.baseline, self.first) if self.first else {}
 
-    def before_latest(self, case_id: str) -> float:
-        """The case's figure in the last but one baseline run that has it, or NaN."""
-        having = [run for run in self.window if case_id in run.index][-2:-1]
-        return having[0].figures.kernel.median[having[0].index[case_id]] if having else math.nan
+    @cached_property
+    def previous(self) -> Run | None:
+        """What the base branch had before its latest whole run."""
+        whole = [number for number, run in enumerate(self.window) if run.origin.selection.whole]
+        earlier = self.window[: whole[-1] if whole else -1]
+        return overlay(earlier) if earlier else None
+
+    def previous_figure(self, case_id: str) -> float:
+        run = self.previous
+        return run.figures.kernel.median[run.index.get(case_id, -1)] if run else math.nan
 
     def trend(self, case_id: str, now: float) -> tuple[float, ...] | None:
         """A case's figure in the last few baseline runs, and then `now`."""
