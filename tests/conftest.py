@@ -13,12 +13,17 @@ from tests.scratch import Scratch
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Otherwise each commit and push starts one more process, to see whether it should tidy up.
+QUICK_GIT = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"
+
 
 @pytest.fixture(autouse=True, scope="session")
 def own_home(tmp_path_factory):
     """asv writes a file about the machine into the home folder."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        home = tmp_path_factory.mktemp("home")
+        (home / ".gitconfig").write_text(QUICK_GIT)
+        patch.setenv("HOME", str(home))
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
         for name in os.environ.keys() - environment().keys():
             patch.delenv(name)

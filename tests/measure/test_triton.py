@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 # The tuner's timer is a die, and each config costs what its number says.
 TUNED = """
-    import random, torch, triton, triton.language as tl
+    import random, triton, triton.language as tl
 
     def die(call, quantiles):
         return [random.SystemRandom().random()] * 3
@@ -93,7 +93,7 @@ def test_tritons_stored_tuning_does_not_carry_over_between_rounds(repo, tmp_path
     )
     script = """
 from types import SimpleNamespace
-import torch, triton, tuned
+import triton, tuned
 from triton.backends.compiler import GPUTarget
 target = GPUTarget("cuda", 90, 32)
 triton.runtime.driver.set_active(SimpleNamespace(get_current_target=lambda: target))

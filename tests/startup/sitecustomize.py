@@ -4,7 +4,9 @@ It skips work of other libraries that the tests would repeat hundreds of times. 
 zlgate's is replaced. For an ordinary start, give a command the environment `{"PYTHONPATH": ""}`.
 """
 
+import atexit
 import gc
+import os
 import sys
 
 
@@ -25,6 +27,13 @@ def import_asv_runner_without_extras():
         del sys.modules["pympler"]
 
 
+def exit_without_unloading_torch():
+    """Registered first, so every other exit handler has run by now."""
+    if "torch" in sys.modules and not hasattr(sys, "last_value"):
+        os._exit(0)
+
+
 gc.set_threshold(100_000)  # collecting takes a fifth of torch's import
 if any("zlgate.measure.worker" in word for word in sys.orig_argv):
+    atexit.register(exit_without_unloading_torch)
     import_asv_runner_without_extras()

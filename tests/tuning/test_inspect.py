@@ -33,7 +33,7 @@ SUITE = """
         param_names, params = ["module"], [["edited", "enlarged", "renamed"]]
         def inputs(self, module):
             self.module = globals()[module]
-            return torch.randn(1 << 20, device=self.device)
+            return torch.empty(1 << 20, device=self.device)
         def kernel(self, x):
             return self.module.normalise(x)
         def tiling(self, config, module):
@@ -42,7 +42,7 @@ SUITE = """
 
     class Eager(Normalise):
         def kernel(self, x):
-            return x * 2
+            return x.clone()
 """
 
 
