@@ -16,6 +16,7 @@ from zlgate.model.origin import Origin
 from zlgate.model.run import Run
 from zlgate.model.selection import MOST_SHARDS
 from zlgate.model.verdict import SCHEMA_VERSION, Verdict
+from zlgate.readers.pairing import paired
 from zlgate.readers.recognise import read_source
 from zlgate.readers.source import Hints, Source
 
@@ -35,7 +36,8 @@ def read(
     For a file, the keywords are `--from`, `--unit`, `--x` and `--reference`.
     """
     if isinstance(source, pa.Table):
-        return _plain(source, "the table", Origin())
+        run = _plain(source, "the table", Origin())
+        return paired(run, reference, "the table") if reference else run
     if not isinstance(source, str | os.PathLike):
         raise ZlgateError(f"read() takes a path or a pyarrow.Table, not {type(source).__name__}")
     found = read_run_or_verdict(Path(source), Hints(format, unit, tuple(x), reference))
@@ -52,6 +54,14 @@ def read_verdict(path: Path) -> Verdict:
 
 
 def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict:
+    hints = hints or Hints()
+    found = _read_file(path, hints)
+    if hints.reference and isinstance(found, Run):
+        return paired(found, hints.reference, str(path))
+    return found
+
+
+def _read_file(path: Path, hints: Hints) -> Run | Verdict:
     data = _bytes(path)
     name = str(path)
     if data.startswith(b"PAR1"):
@@ -66,7 +76,7 @@ def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict
         return _plain(table, name, Origin(file=path.name))
     text = _decoded(data, name)
     del data
-    source = Source(path, text, hints or Hints())
+    source = Source(path, text, hints)
     if text.lstrip().startswith("{") and source.having("schema_version", "cases"):
         return _verdict(source.documents[0], text, name)
     return read_source(source)

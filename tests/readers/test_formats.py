@@ -8,16 +8,6 @@ import zlgate
 from tests.made import by_id
 
 
-@pytest.fixture
-def read(tmp_path):
-    def reading(content, **hints):
-        text = content if isinstance(content, str) else json.dumps(content)
-        (tmp_path / "results").write_text(text, encoding="utf-8")
-        return zlgate.read(tmp_path / "results", **hints)
-
-    return reading
-
-
 def column(run, key):
     return [case[key] for case in run.to_dict()["cases"]]
 

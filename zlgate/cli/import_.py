@@ -28,6 +28,8 @@ def import_(
 ) -> None:
     """Store result files as one run. A case that is in several of them gets further rounds.
 
+    Where files name no op, as perf_report's do, their own names tell their cases apart.
+
     asv's results folder is stored as a history: one run a file, each at its own commit.
 
     \b
@@ -44,4 +46,4 @@ def import_(
     elif len(files) > 1 or commit:
         raise click.UsageError("give a results folder alone, and without --commit")
     else:
-        import_as_history(workspace, files[0])
+        import_as_history(workspace, files[0], hints["reference"])

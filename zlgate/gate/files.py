@@ -1,6 +1,7 @@
 """Result files of other tools: comparing two, and storing some under a commit and a runner."""
 
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 from zlgate.model.units import count, some
 from zlgate.model.verdict import Verdict
+from zlgate.readers.file_names import ops_of_files
+from zlgate.readers.joining import joined
 
 
 def read_with_progress(file: Path, hints: dict[str, Any], say: Say) -> Run:
@@ -49,6 +52,7 @@ def import_as_one_run(
     workspace: Workspace, files: Sequence[Path], commit: str | None, hints: dict[str, Any]
 ) -> None:
     say = workspace.say
+    files = _each_once(files, say)
     runs = [read_with_progress(file, hints, say) for file in files]
     for file, run in zip(files, runs, strict=True):
         if not run.table.num_rows:
@@ -60,9 +64,8 @@ def import_as_one_run(
                 f"{file} is of a tree with uncommitted edits. If that is fine, give --commit"
             )
     origins = [run.origin for run in runs]
-    if len(devices := {origin.runner.device for origin in origins} - {""}) > 1:
-        raise ZlgateError(f"these files are from different devices: {some(sorted(devices))}")
-    first = max(origins, key=lambda origin: bool(origin.runner.device))
+    whole = joined(runs, ops_of_files(files))
+    first = whole.origin
     fresh = Origin()
     origin = replace(
         first,
@@ -72,27 +75,35 @@ def import_as_one_run(
         runner=replace(first.runner, name=workspace.runner_name or first.runner.name),
         kind="commit" if first.kind == "dirty" else first.kind,
         tag=None if first.kind == "dirty" else first.tag,
-        complete=all(origin.complete for origin in origins),
-        warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
     )
-    joined = runs[0]
-    if len(runs) > 1:
-        joined = Run.of(origin, (each for run in runs for each in run.measurements()))
-    if dropped := _hidden_by(joined, origin, workspace):
+    if dropped := _hidden_by(whole, origin, workspace):
         warning = (
             f"An earlier import at this commit had {some(dropped)}, and the newest alone counts. "
             "Import a commit's files in one call."
         )
         origin = replace(origin, warnings=(*origin.warnings, warning))
-    workspace.store(joined.with_origin(**vars(origin)))
-    failed = sum(state in ("error", "wrong") for state in joined.column("state"))
+    workspace.store(whole.with_origin(**vars(origin)))
+    failed = sum(state in ("error", "wrong") for state in whole.column("state"))
     failures = f" ({failed:,} FAILED)" if failed else ""
     say(
-        f"Imported {count(joined.table.num_rows, 'case')}{failures} "
+        f"Imported {count(whole.table.num_rows, 'case')}{failures} "
         f"as a run of {origin.commit:.8} on the runner `{origin.runner}`"
     )
+    if sum(run.table.num_rows for run in runs) > whole.table.num_rows:
+        say("A case that is in several of these files has a round from each")
     for warning in origin.warnings:
         say(f"warning: {warning}")
+
+
+def _each_once(files: Sequence[Path], say: Say) -> list[Path]:
+    """A file that is given twice is no second round."""
+    kept: dict[str, Path] = {}
+    for file in files:
+        real = os.path.realpath(file)
+        if real in kept:
+            say(f"warning: {file} is given twice, and counts once")
+        kept.setdefault(real, file)
+    return list(kept.values())
 
 
 def _hidden_by(run: Run, origin: Origin, workspace: Workspace) -> list[str]:
@@ -122,7 +133,7 @@ def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:
         raise ZlgateError(message) from error
 
 
-def import_as_history(workspace: Workspace, folder: Path) -> None:
+def import_as_history(workspace: Workspace, folder: Path, reference: str | None) -> None:
     """All files are read before any is stored. Importing the same ones again changes nothing."""
     say = workspace.say
     files = sorted(
@@ -130,7 +141,8 @@ def import_as_history(workspace: Workspace, folder: Path) -> None:
     )
     if not files:
         raise ZlgateError(f"{folder} has no asv result file")
-    runs = [read(f, format="asv") for f in counted(files, len(files), "Read {} of {} files", say)]
+    counting = counted(files, len(files), "Read {} of {} files", say)
+    runs = [read(file, format="asv", reference=reference) for file in counting]
     # Machines and environments are not comparable, so each is a runner where there are several.
     several = [
         key

@@ -108,8 +108,11 @@ class _Side:
         if failure and not any(case.failed for case in run.cases):
             raise _NoResults(failure)  # what it wrote may be only a part
         self.origin = replace(run.origin, runner=self.measurer.runner(run.origin.runner))
-        joined = harness.reference and paired(list(run.measurements()), harness.reference)
-        return Run.of(run.origin, joined) if joined else run
+        if not harness.reference:
+            return run
+        # Asked for the suspects alone, or after a failure, it may well leave the reference out.
+        whole = not (ids or failure)
+        return paired(run, harness.reference, "the harness's results", required=whole)
 
     def once_more(self, ids: list[str]) -> list[Measurement]:
         try:

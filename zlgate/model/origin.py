@@ -57,6 +57,8 @@ class Origin:
     warnings: tuple[str, ...] = ()
     empty_tables: tuple[tuple[str, dict[str, str]], ...] = ()
     """The op and setting of each FlagGems table that had no rows."""
+    invocation: dict[str, str] = field(default_factory=dict)
+    """What a result file says was run, where its ids do not: the executable, the input's size."""
 
     def at(self, commit: str, edits: str | None) -> Self:
         """Of that commit, with the uncommitted edits that have this digest."""

@@ -22,7 +22,9 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Results:
-    document = source.having("results", "commit_hash")[0]
+    document, *others = source.having("results", "commit_hash")
+    if others:
+        raise ZlgateError(f"{source.path} holds several of asv's result files. Split it")
     described = _descriptions(source.path)
     found: list[Measurement] = []
     for name, entry in document["results"].items():
@@ -71,6 +73,7 @@ def _measurements(
 
     timer = "clock" if described.get("type", "time") == "time" and unit == SECONDS else None
     combinations = list(itertools.product(*axes))
+    texts = itertools.product(*map(_plain_labels, axes))
 
     def column(key: str) -> list[Any]:
         """One null, or one scalar, stands for every combination."""
@@ -83,7 +86,7 @@ def _measurements(
 
     columns = map(column, ("result", "stats_q_25", "stats_q_75", "samples"))
     for labels, value, low, high, samples in zip(combinations, *columns, strict=False):
-        params = dict(zip(names, map(unquoted, labels), strict=True))
+        params = dict(zip(names, next(texts), strict=True))
         case = Case(case_id(name, params), name, params, unit=unit, timer=timer)
         case.benchmark = f"{name}({', '.join(labels)})" if labels else name
         if not isinstance(value, int | float):
@@ -93,6 +96,12 @@ def _measurements(
         else:
             case.noise = (high - low) / 1.349 / abs(value) if low and high and value else None
             yield Measurement(case, [samples if isinstance(samples, list) and samples else [value]])
+
+
+def _plain_labels(labels: list[str]) -> list[str]:
+    """Without their quotes, unless that makes two alike, as with `1` and `'1'`."""
+    plain = list(map(unquoted, labels))
+    return plain if len(set(plain)) == len(plain) else labels
 
 
 def _unit_by_name(name: str) -> str:

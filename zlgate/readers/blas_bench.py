@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import with_unique_ids
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import with_unique_ids
 
 _SPEED = re.compile(r"(hipblaslt|rocblas|hipblas)-(gflops|gb/s)", re.IGNORECASE)
 _SOLUTION = re.compile(r"\[(\d+)\]:")

@@ -27,26 +27,30 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Results:
-    return Results(gbench_rows.measurements(_rows(source)))
+    return gbench_rows.results(_rows(source))
 
 
-def _rows(source: Source) -> Iterator[gbench_rows.Row]:
+def _rows(source: Source) -> Iterator[tuple[gbench_rows.Program, gbench_rows.Row]]:
     titles = None
+    program = gbench_rows.Program()
     for line in source.lines:
+        program = gbench_rows.program_in(line) or program
         if header := _HEADER.match(line):
             titles = header[1]
         elif titles is None or len(line) > 4000:
             continue
         elif ended := _ENDED.fullmatch(line):
             how = "skipped" if ended[2] == "SKIPPED" else "error_occurred"
-            yield {"name": ended[1], how: True, "error_message": ended[3], "skip_message": ended[3]}
+            messages = dict.fromkeys(("error_message", "skip_message"), ended[3])
+            yield program, {"name": ended[1], how: True, **messages}
         elif row := _ROW.fullmatch(line):
             times = {
                 "real_time": float(row[2]),
                 "cpu_time": float(row[4] or "nan"),
                 "time_unit": row[3],
             }
-            yield {"name": row[1], "iterations": int(row[5]), **times, **_counters(titles, row[6])}
+            counters = _counters(titles, row[6])
+            yield program, {"name": row[1], "iterations": int(row[5]), **times, **counters}
 
 
 def _counters(titles: str, text: str) -> dict[str, float]:

@@ -16,19 +16,21 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Results:
-    return Results(gbench_rows.measurements(_rows(source)))
+    return gbench_rows.results(_rows(source))
 
 
-def _rows(source: Source) -> Iterator[gbench_rows.Row]:
-    start, header = source.first_match(_HEADER)
+def _rows(source: Source) -> Iterator[tuple[gbench_rows.Program, gbench_rows.Row]]:
+    _, header = source.first_match(_HEADER)
     titles: list[str] = []
     unnamed = 0
-    for line, cells in source.rows(start, header[1]):
+    program = gbench_rows.Program()
+    for line, cells in source.rows(0, header[1]):
         row: gbench_rows.Row
+        program = gbench_rows.program_in(source.lines[line - 1]) or program
         if _HEADER.match(source.lines[line - 1]):
             titles = [cell.lower() for cell in cells]
             continue
-        if len(cells) < 5:  # a line of the log
+        if len(cells) < 5 or not titles:  # a line of the log
             continue
         if cells[0]:
             row = {title: cell for title, cell in zip(titles, cells, strict=False) if cell}
@@ -47,4 +49,4 @@ def _rows(source: Source) -> Iterator[gbench_rows.Row]:
         row["time_unit"] = unit = row.get("time_unit", "").lower()
         if not (flag or unit in gbench_rows.UNITS or row["name"].endswith("_cv")):
             raise source.error(line, f"the time_unit is {unit!r}, not ns, us, ms or s")
-        yield row | {key: source.number(row[key], line) for key in _NUMBERS & row.keys()}
+        yield program, row | {key: source.number(row[key], line) for key in _NUMBERS & row.keys()}

@@ -22,12 +22,23 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Results:
     documents = _documents(source)
     context = documents[0].get("context", {})
-    peak = float(context.get("hdp_peak_global_mem_bus_bandwidth", 0))
     known = {"host_name": "host", "library_version": "benchmark", "library_build_type": "build"}
     backend = "rocm" if "hdp_name" in context else ""
     origin = Origin(
         runner=Runner(device=context.get("hdp_name", ""), backend=backend),
         conditions={name: str(context[key]) for key, name in known.items() if key in context},
     )
-    rows = (row for document in documents for row in document["benchmarks"])
-    return Results(gbench_rows.measurements(rows, peak if 0 < peak < 1e18 else None), origin)
+    programs = [_program(document.get("context", {})) for document in documents]
+    rows = (
+        (program, row)
+        for program, document in zip(programs, documents, strict=True)
+        for row in document["benchmarks"]
+    )
+    return gbench_rows.results(rows, origin)
+
+
+def _program(context: dict[str, Any]) -> gbench_rows.Program:
+    peak = float(context.get("hdp_peak_global_mem_bus_bandwidth", 0))
+    executable = str(context.get("executable", ""))
+    device = context.get("hdp_name", "")
+    return gbench_rows.Program(executable, device, peak if 0 < peak < 1e18 else None)

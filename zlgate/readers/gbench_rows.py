@@ -2,13 +2,19 @@
 
 import json
 import math
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 from zlgate.model.case import Case, Measurement
+from zlgate.model.origin import Origin
 from zlgate.readers.names import slashed
+from zlgate.readers.source import Results
+from zlgate.readers.unique import numbered_by_key
 
 Row = dict[str, Any]
 """With the keys of the JSON output, standard or rocThrust's."""
@@ -18,7 +24,36 @@ LABEL = "zlgate:"
 """Starts a label that holds, as JSON, what these formats have no column for."""
 
 
-def measurements(rows: Iterable[Row], peak: float | None = None) -> list[Measurement]:
+class Program(NamedTuple):
+    """What gave a row, as far as the file says."""
+
+    executable: str = ""
+    device: str = ""
+    peak: float | None = None
+
+
+def results(rows: Iterable[tuple[Program, Row]], origin: Origin | None = None) -> Results:
+    """One name is one case only within one executable, on one device."""
+    by_program: dict[Program, list[Row]] = defaultdict(list)
+    for program, row in rows:
+        by_program[program].append(row)
+    found = numbered_by_key(
+        ((program.executable, program.device), each)
+        for program, own in by_program.items()
+        for each in _measurements(own, program.peak)
+    )
+    names = {PurePath(program.executable).name for program in by_program}
+    invocation = {"executable": names.pop()} if len(names) == 1 else {}
+    return Results(found, replace(origin or Origin(), invocation=invocation))
+
+
+def program_in(line: str) -> Program | None:
+    """From the first line of the preamble that goes with console and CSV output."""
+    running = re.fullmatch(r"\s*Running (\S+)\s*", line)
+    return Program(running[1]) if running else None
+
+
+def _measurements(rows: Iterable[Row], peak: float | None) -> list[Measurement]:
     by_name: dict[str, list[Row]] = defaultdict(list)
     instances: dict[str, list[object]] = defaultdict(list)
     for row in rows:
@@ -33,11 +68,11 @@ def measurements(rows: Iterable[Row], peak: float | None = None) -> list[Measure
                 renamed = f"{family}/occurrence:{number + 1}"
                 row = row | {"run_name": renamed, "name": renamed + row["name"][len(family) :]}
         by_name[row["name"]].append(row)
-    groups: dict[str, tuple[list[Row], dict[str, Row]]] = defaultdict(lambda: ([], {}))
+    groups: dict[str, tuple[list[Row], dict[str, list[Row]]]] = defaultdict(lambda: ([], {}))
     for name, own in by_name.items():
         family, aggregate = _aggregate(name, own, by_name)
         if aggregate:
-            groups[family][1][aggregate] = own[-1]
+            groups[family][1][aggregate] = own
         else:
             groups[name][0].extend(own)
     return [_measurement(name, *group, peak) for name, group in groups.items()]
@@ -64,9 +99,9 @@ def _aggregate(name: str, own: list[Row], by_name: dict[str, list[Row]]) -> tupl
 
 
 def _measurement(
-    name: str, repetitions: list[Row], aggregates: dict[str, Row], peak: float | None
+    name: str, repetitions: list[Row], aggregates: dict[str, list[Row]], peak: float | None
 ) -> Measurement:
-    rows = repetitions or [aggregates[key] for key in ("median", "mean") if key in aggregates][:1]
+    rows = repetitions or aggregates.get("median") or aggregates.get("mean", [])
     case = slashed(name)
     labels = [_label(row) for row in rows]
     if labels and "id" in labels[0]:
@@ -91,7 +126,7 @@ def _measurement(
     if "cpu_time" in first:
         case.cpu_seconds = _positive(statistics.median(_seconds(row, "cpu_time") for row in rows))
     if not repetitions and "stddev" in aggregates and times[0] > 0:
-        case.noise = _positive(_time(aggregates["stddev"]) / times[0])
+        case.noise = _positive(_time(aggregates["stddev"][0]) / times[0])
     rate = first.get("global_mem_bw") or first.get("bytes_per_second")
     used = first.get("util_bw")
     case.peak_bytes_per_second = peak or (_positive(100 * rate / used) if rate and used else None)

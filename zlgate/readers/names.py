@@ -2,11 +2,9 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable
 from functools import lru_cache
 
-from zlgate.model.case import Case, Measurement, case_id, parse_params
+from zlgate.model.case import Case, parse_params
 
 _BRACKETED = re.compile(r"([^\[\]]+)\[(.*)\]", re.DOTALL)
 _TOKEN = re.compile(r"""[^"'()\[\]{}<>,/]+|"(?:[^"\\]|\\.)*"|'[^']*'|<<|.""", re.DOTALL)
@@ -69,16 +67,3 @@ def described(facts: dict[str, object], default_op: str) -> tuple[str, dict[str,
     params = {k: v if isinstance(v, str) else json.dumps(v) for k, v in facts.items()}
     parts = [params.pop(key) for key in ("algo", "subalgo") if key in params]
     return "_".join(parts) or default_op, params
-
-
-def with_unique_ids(measurements: Iterable[Measurement]) -> list[Measurement]:
-    """Numbers the cases that share a name, for formats where that does not mean a repetition:
-    they may differ in something that the file does not print, and one would hide the other."""
-    seen: Counter[str] = Counter()
-    result = list(measurements)
-    for case, _, _ in result:
-        seen[case.id] += 1
-        if (number := seen[case.id]) > 1:
-            case.params = case.params | {"occurrence": str(number)}
-            case.id = case_id(case.op, case.params)
-    return result

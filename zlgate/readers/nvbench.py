@@ -7,8 +7,8 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import with_unique_ids
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import with_unique_ids
 
 # What the layouts before 1.0.0 call each tag.
 _TAGS = {

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from zlgate.model.case import NO_UNIT, Case, Measurement, case_id
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
-from zlgate.readers.names import with_unique_ids
 from zlgate.readers.quantities import base_unit
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import with_unique_ids
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)|", re.IGNORECASE)
 _TITLED = re.compile(r"(.+?) ?\(((?:[^()]|\([^()]*\))*)\)")
@@ -26,6 +26,10 @@ class _Table(NamedTuple):
 
 def recognises(source: Source) -> bool:
     return bool(_tables(source))
+
+
+def recognises_in_log(source: Source) -> bool:
+    return any(_printed(source))
 
 
 def read(source: Source) -> Results:
@@ -44,17 +48,18 @@ def _tables(source: Source) -> list[_Table]:
 def _printed(source: Source) -> Iterator[_Table]:
     """`name:`, then a pandas frame: columns flush right, after an index with no title."""
     numbered = [(n, line.rstrip()) for n, line in enumerate(source.lines, 1) if line.strip()]
-    for at, (_, line) in enumerate(numbered[:-2]):
-        if not (line.endswith(":") and re.match(r"\s*0\s", numbered[at + 2][1])):
-            continue
+    starts = [
+        at
+        for at, (_, line) in enumerate(numbered[:-2])
+        if line.endswith(":") and re.match(r"\s*0\s", numbered[at + 2][1])
+    ]
+    for at, end_of_table in pairwise([*starts, len(numbered)]):
+        number, line = numbered[at]
         header = numbered[at + 1][1]
-        following = (numbered[each] for each in range(at + 2, len(numbered)))
-        body = list(
-            takewhile(lambda row: _INDEX.match(row[1]) or row[1].lstrip()[:2] == "..", following)
-        )
-        body = [row for row in body if len(row[1]) == len(header) or ".." in row[1]]
-        if any(" ... " in f"{text} " for _, text in body):
-            raise source.error(numbered[at][0], "pandas has shortened this table. Use its CSV")
+        following = numbered[at + 2 : end_of_table]
+        if header.endswith(" \\") or " ... " in header or _has_gap(following):
+            raise source.error(number, "pandas has shortened or wrapped this table. Use its CSV")
+        body = _body(header, following, source)
         texts = [header, *(text for _, text in body)]
         ends = [
             end
@@ -70,12 +75,31 @@ def _printed(source: Source) -> Iterator[_Table]:
             yield _Table(line.strip()[:-1].strip() or "perf_report", cells[0], rows)
 
 
+def _has_gap(lines: list[tuple[int, str]]) -> bool:
+    rows = takewhile(lambda row: _INDEX.match(row[1]) or row[1].lstrip()[:2] == "..", lines)
+    return any(" ... " in f"{text} " for _, text in rows)
+
+
+def _body(header: str, lines: list[tuple[int, str]], source: Source) -> list[tuple[int, str]]:
+    """The rows, which are as long as the header. Lines of the log may stand between them."""
+    body: list[tuple[int, str]] = []
+    interrupted = False
+    for number, text in lines:
+        index = _INDEX.match(text)
+        is_next = index is not None and index[1] == str(len(body))
+        if index and len(text) == len(header) and (is_next or not interrupted):
+            body.append((number, text))
+        elif is_next and body and not interrupted and all(map(_NUMBER.fullmatch, text.split())):
+            raise source.error(number, "the row is cut, or is not lined up with its header")
+        else:
+            interrupted = True
+    return body
+
+
 def _saved(source: Source) -> Iterator[_Table]:
     """The op is not the file's name, since OLD and NEW have different ones."""
     for delimiter in ",;\t":
-        rows = [
-            (line, cells) for line, cells in source.rows(0, delimiter) if sum(map(bool, cells)) > 1
-        ]
+        rows = [(line, cells) for line, cells in source.rows(0, delimiter) if _is_row(cells)]
         if len(rows) < 2:
             continue
         width = max(at for at, title in enumerate(rows[0][1], 1) if title)
@@ -86,6 +110,12 @@ def _saved(source: Source) -> Iterator[_Table]:
         if named and fits and (marked or all(map(_NUMBER.fullmatch, body[0][1]))):
             yield _Table("perf_report", titles, body)
             return
+
+
+def _is_row(cells: list[str]) -> bool:
+    """Not a title or a line of a log. `4096,,` is one: pandas leaves a NaN's cell empty."""
+    filled = list(filter(None, cells))
+    return len(filled) > 1 or (len(cells) > 1 and _NUMBER.fullmatch(filled[0]) is not None)
 
 
 def _measurements(table: _Table, source: Source) -> Iterator[Measurement]:

@@ -17,10 +17,11 @@ from zlgate.model.errors import ZlgateError
 from zlgate.model.ragged import Floats, Ints
 from zlgate.readers.names import bracketed
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import told_apart
 
 REQUIRED = ("case", "seconds")
 _AMOUNTS = ("bytes", "flops", "peak_bytes_per_second")
-_KNOWN = (*REQUIRED, "op", "role", "round", "error", *_AMOUNTS)
+_KNOWN = (*REQUIRED, "op", "role", "round", "device", "error", *_AMOUNTS)
 _MOST_TITLE_LINES = 100
 
 Place = Callable[[int], str]
@@ -97,6 +98,7 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
     op, ops = columns.text("op")
     error, errors = columns.text("error")
     rounds, _ = columns.text("round")
+    device, devices = columns.text("device")
     is_reference = columns.is_reference()
     seconds, timed = columns.numbers("seconds")
     amounts = {amount: columns.amounts(amount) for amount in _AMOUNTS}
@@ -107,6 +109,8 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
     if not len(rows):
         return []
     keys = (op * len(cases) + case)[rows]
+    if several_devices := len(devices) > 2:
+        keys = _by_device(keys, device[rows])
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     group = first[group]  # cases keep the order of the file
     order = np.lexsort((rounds[rows], is_reference[rows], group))
@@ -148,7 +152,21 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
         if failure or untimed:
             found = found.ended("error", errors[failure] or "a row has no time and no error")
         measurements.append(Measurement(found, kernel, reference))
-    return measurements
+    if not several_devices:
+        return measurements
+    stated = np.maximum.reduceat(device[rows], starts).tolist()
+    return told_apart(
+        zip(({"device": devices[each]} for each in stated), measurements, strict=True)
+    )
+
+
+def _by_device(keys: Ints, device: Ints) -> Ints:
+    """A key for each case and device. A row that names none goes with its case's first."""
+    _, case = np.unique(keys, return_inverse=True)
+    first = np.full(case.max() + 1, device.max())
+    np.minimum.at(first, case[device > 0], device[device > 0])
+    result: Ints = case * (device.max() + 1) + np.where(device > 0, device, first[case])
+    return result
 
 
 def _case(op: str, case: str) -> Case:

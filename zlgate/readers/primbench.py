@@ -5,8 +5,9 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.names import described, with_unique_ids
+from zlgate.readers.names import described
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import with_unique_ids
 
 
 def recognises(source: Source) -> bool:
@@ -24,9 +25,13 @@ def read(source: Source) -> Results:
     device = general.get("gpu", {}).get("name") or general.get("gpu_name", "")
     backend = "cuda" if general.get("backend", {}).get("name") == "cuda" else "rocm"
     commit = general.get("commit_hash")
-    return Results(
-        with_unique_ids(found), Origin(commit=commit, runner=Runner(device=device, backend=backend))
+    settings = context.get("settings", {})
+    origin = Origin(
+        commit=commit,
+        runner=Runner(device=device, backend=backend),
+        invocation={key: str(settings[key]) for key in ("size", "hot") if key in settings},
     )
+    return Results(with_unique_ids(found), origin)
 
 
 def _measurement(entry: dict[str, Any], default_op: str) -> Measurement:

@@ -6,6 +6,7 @@ from typing import Any
 from zlgate.model.case import Case, Measurement
 from zlgate.model.origin import Origin, Runner
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import told_apart
 
 
 def recognises(source: Source) -> bool:
@@ -13,18 +14,27 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Results:
-    document = source.having("machine_info", "benchmarks")[0]
-    machine = document["machine_info"]
-    commit = document.get("commit_info") or {}
-    cpu = machine.get("cpu") or {}
+    documents = source.having("machine_info", "benchmarks")
+    machine = documents[0]["machine_info"]
+    commit = documents[0].get("commit_info") or {}
     conditions = {"host": machine.get("node"), "python": machine.get("python_version")}
     origin = Origin(
         commit=commit["id"] if re.fullmatch(r"[0-9a-f]{7,64}", str(commit.get("id"))) else None,
         kind="dirty" if commit.get("dirty") else "commit",
-        runner=Runner(device=cpu.get("brand_raw") or cpu.get("brand") or "", backend="cpu"),
+        runner=Runner(device=_device(documents[0]), backend="cpu"),
         conditions={key: str(value) for key, value in conditions.items() if value},
     )
-    return Results(list(map(_measurement, document["benchmarks"])), origin)
+    found = told_apart(
+        ({"device": _device(document)}, _measurement(entry))
+        for document in documents
+        for entry in document["benchmarks"]
+    )
+    return Results(found, origin)
+
+
+def _device(document: dict[str, Any]) -> str:
+    cpu = document["machine_info"].get("cpu") or {}
+    return str(cpu.get("brand_raw") or cpu.get("brand") or "")
 
 
 def _measurement(entry: dict[str, Any]) -> Measurement:

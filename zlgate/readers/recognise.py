@@ -1,13 +1,13 @@
 """Choosing a reader by a file's content."""
 
 import csv
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
-from zlgate.readers.pairing import paired
 from zlgate.readers.registry import ALIASES, READERS
 from zlgate.readers.source import Results, Source
 
@@ -26,11 +26,13 @@ def read_source(source: Source) -> Run:
     forced = source.hints.format and ALIASES.get(source.hints.format, source.hints.format)
     if forced and forced not in READERS:
         raise ZlgateError(f"unknown format {forced!r}. The formats are {', '.join(READERS)}")
-    for name, module in _candidates(source, forced):
+    candidates = _candidates(source, forced)
+    for at, (name, module) in enumerate(candidates):
         reader = import_module(f"zlgate.readers.{module}")
         try:
             if reader.recognises(source):
-                return _run(source, name, reader.read(source))
+                others = _other_formats(source, name, candidates[at + 1 :])
+                return _run(source, name, reader.read(source), others)
         except _MALFORMED as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise ZlgateError(f"{source.path} is not a valid {name} file: {reason}") from error
@@ -53,18 +55,30 @@ def _candidates(source: Source, forced: str | None) -> list[tuple[str, str]]:
     return sorted(found, key=lambda each: each[0] != "plain") if "seconds" in first_line else found
 
 
-def _run(source: Source, name: str, results: Results) -> Run:
-    origin = replace(results.origin or Origin(), harness=name, file=source.path.name)
+def _other_formats(source: Source, name: str, candidates: list[tuple[str, str]]) -> list[str]:
+    """Those of which a log holds results too."""
+    if name == "plain" or source.text.lstrip().startswith("{"):
+        return []
+    found = []
+    for other, module in candidates:
+        reader = import_module(f"zlgate.readers.{module}")
+        with suppress(ZlgateError, *_MALFORMED):  # lines of a log, which only look like results
+            if other != name and getattr(reader, "recognises_in_log", reader.recognises)(source):
+                found.append(other)
+    return list(dict.fromkeys(found))
+
+
+def _run(source: Source, name: str, results: Results, other_formats: list[str]) -> Run:
+    origin = results.origin or Origin()
+    ignored = (
+        f"The file also holds {other} results, which were ignored. Put them in their own file."
+        for other in other_formats
+    )
+    warnings = (*origin.warnings, *ignored)
+    origin = replace(origin, harness=name, file=source.path.name, warnings=warnings)
     run = Run.of(origin, results.measurements)
     _check_texts(run)
-    if not (reference := source.hints.reference):
-        return run
-    if (measurements := paired(list(run.measurements()), reference)) is None:
-        example = f", such as {run.cases[0].id}" if run.cases else ""
-        raise ZlgateError(
-            f"--reference {reference!r} is in the name of no case of {source.path}{example}"
-        )
-    return Run.of(origin, measurements)
+    return run
 
 
 def _check_texts(run: Run) -> None:
@@ -72,6 +86,7 @@ def _check_texts(run: Run) -> None:
     origin = run.origin
     table = run.table
     facts = [*vars(origin.runner).values(), *origin.conditions.values(), *origin.warnings]
+    facts += origin.invocation.values()
     "".join([*facts, origin.commit or "", *(op for op, _ in origin.empty_tables)]).encode()
     names = table["id"], table["op"], table["unit"], table["params"].combine_chunks().items
     if any(column.null_count for column in names):

@@ -1,6 +1,7 @@
 """The formats that can be read, by name."""
 
 # Each module has `recognises(source)` and `read(source)`. The least particular come last.
+# One that would take other formats' tables for its own has a stricter `recognises_in_log` too.
 READERS = {
     "gbench": ("gbench_json", "gbench_csv", "gbench_console"),
     "nvbench": ("nvbench",),

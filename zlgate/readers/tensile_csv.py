@@ -2,13 +2,28 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.compiled import Details
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import numbered_by_key
 
 _HEADER = re.compile(r'[ "]*GFlops(PerCU)?[ "]*([,;\t])[ "]*SizeI', re.IGNORECASE)
 _NO_SOLUTION = re.compile(r"(?i)winner|tilespercu$|totalgranularity$|$")
+
+
+class _Table:
+    """A header and its rows. `total`, `extents` and `solutions` are the numbers of columns."""
+
+    def __init__(self, titles: list[str]):
+        lower = [title.lower() for title in titles]
+        self.titles = titles
+        self.rows: list[tuple[int, list[str]]] = []
+        self.total = lower.index("totalflops")
+        self.extents = [at for at in range(self.total) if lower[at].startswith("size")]
+        later = range(self.total + 1, len(titles))
+        self.solutions = [at for at in later if not _NO_SOLUTION.match(titles[at])]
 
 
 def recognises(source: Source) -> bool:
@@ -17,42 +32,52 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Results:
     start, header = source.first_match(_HEADER)
-    per_compute_unit = bool(header[1])
-    (_, titles), *body = source.rows(start, header[2])
-    body = [(line, cells) for line, cells in body if len(cells) > 3 and cells != titles]
-    lower = [title.lower() for title in titles]
-    total = lower.index("totalflops")
-    extents = [at for at, title in enumerate(lower[:total]) if title.startswith("size")]
-    solutions = [at for at in range(total + 1, len(titles)) if not _NO_SOLUTION.match(titles[at])]
-    sizes = [_size(cells[1:][: len(extents)], source, line) for line, cells in body]
-    occurrences = Counter(sizes)
+    tables: list[_Table] = []
+    for line, cells in source.rows(start, header[2]):
+        if _HEADER.match(source.lines[line - 1]):
+            tables.append(_Table(cells))
+        elif len(cells) > 3:
+            tables[-1].rows.append((line, cells))
+    sizes = Counter(_size(table, *row, source) for table in tables for row in table.rows)
     found = []
-    for (line, cells), size in zip(body, sizes, strict=True):
-        if len(cells) <= max(solutions):
-            raise source.wrong_width(line, cells, titles)
-        problem = {"size": size}
-        if occurrences[size] > 1:  # then their strides tell them apart
-            problem |= {titles[at]: cells[at] for at in range(max(extents) + 1, total)}
-        for index, at in enumerate(solutions):
-            params = problem | {"solution": titles[at]}
-            case = Case(case_id("tensile", params), "tensile", params)
-            case.details = Details(solution=index).to_json()
-            flops = source.number(cells[total], line)
-            speed = source.number(cells[at], line)
-            if speed == 0:
-                found.append(Measurement(case.ended("skipped", "Tensile skipped the solution")))
-            elif not speed > 0:
-                found.append(
-                    Measurement(case.ended("wrong", "Tensile marked the solution invalid"))
-                )
-            elif per_compute_unit:  # such speeds give no time, but gate just the same
-                case.unit = "GFLOP/s a CU"
-                found.append(Measurement(case, [[speed]]))
-            else:
-                case.flops = flops
-                found.append(Measurement(case, [[flops / speed / 1e9]]))
+    for table in tables:
+        # The first column is the problem's index: under one, a size is measured again, and
+        # under another it has a bias or an activation that the file does not print.
+        found += numbered_by_key(
+            (cells[0], each)
+            for line, cells in table.rows
+            for each in _measurements(table, line, cells, sizes, source)
+        )
     return Results(found)
 
 
-def _size(extents: list[str], source: Source, line: int) -> str:
+def _measurements(
+    table: _Table, line: int, cells: list[str], sizes: Counter[str], source: Source
+) -> Iterator[Measurement]:
+    titles = table.titles
+    if len(cells) <= max(table.solutions):
+        raise source.wrong_width(line, cells, titles)
+    problem = {"size": _size(table, line, cells, source)}
+    if sizes[problem["size"]] > 1:  # then their strides tell them apart
+        problem |= {titles[at]: cells[at] for at in range(max(table.extents) + 1, table.total)}
+    flops = source.number(cells[table.total], line)
+    for index, at in enumerate(table.solutions):
+        params = problem | {"solution": titles[at]}
+        case = Case(case_id("tensile", params), "tensile", params)
+        case.details = Details(solution=index).to_json()
+        speed = source.number(cells[at], line)
+        if speed == 0:
+            yield Measurement(case.ended("skipped", "Tensile skipped the solution"))
+        elif not speed > 0:
+            yield Measurement(case.ended("wrong", "Tensile marked the solution invalid"))
+        elif titles[0].lower() == "gflopspercu":  # such speeds give no time, but gate just the same
+            case.unit = "GFLOP/s a CU"
+            yield Measurement(case, [[speed]])
+        else:
+            case.flops = flops
+            yield Measurement(case, [[flops / speed / 1e9]])
+
+
+def _size(table: _Table, line: int, cells: list[str], source: Source) -> str:
+    extents = cells[1:][: len(table.extents)]
     return f"({','.join(str(int(source.number(extent, line))) for extent in extents)})"

@@ -1,10 +1,12 @@
 """The log of Tensile's client. A case is a problem size and a solution."""
 
 import re
+from itertools import groupby
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.compiled import Details
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import numbered_by_key, told_apart
 
 _HEADER = re.compile(r"problem-progress\W+solution-progress", re.IGNORECASE)
 _PROGRESS = re.compile(r"\d+/\d+")
@@ -25,7 +27,7 @@ def read(source: Source) -> Results:
             rows.append((line, (part, cells[1]), dict(zip(titles, cells, strict=False))))
     # The row of a skipped solution stops before it names its problem.
     problems = {key: row for _, key, row in rows if row.get("problem-sizes")}
-    found = []
+    described = []
     for line, key, row in rows:
         problem = problems.get(key, {"operation": "tensile", "problem-sizes": key[1]})
         skipped = row["operation"].startswith("Solution Skipped")
@@ -37,10 +39,26 @@ def read(source: Source) -> Results:
         index = row.get("solution-library-index") or row["solution-progress"].partition("/")[0]
         case.details = Details(solution=int(index)).to_json()
         if skipped:
-            found.append(Measurement(case.ended("skipped", row["operation"].rpartition(": ")[0])))
+            measurement = Measurement(case.ended("skipped", row["operation"].rpartition(": ")[0]))
         else:
-            found.append(_measurement(case, row, source, line))
+            measurement = _measurement(case, row, source, line)
+        described.append((_variant(problem), measurement))
+    # Problems that still look alike differ in strides, which the log does not print. Each
+    # header starts the list of problems again.
+    found = []
+    keyed = zip((key for _, key, _ in rows), told_apart(described), strict=True)
+    for _, own in groupby(keyed, lambda each: each[0][0]):
+        found += numbered_by_key(own)
     return Results(found)
+
+
+def _variant(row: dict[str, str]) -> dict[str, str]:
+    """TensileLite's columns between the size and the solution, such as `activation-type`."""
+    titles = list(row)
+    if "solution" not in titles:
+        return {}
+    between = titles[titles.index("problem-sizes") + 1 : titles.index("solution")]
+    return {title: row[title] for title in between}
 
 
 def _measurement(case: Case, row: dict[str, str], source: Source, line: int) -> Measurement:

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from zlgate.model.case import BYTES_PER_SECOND, FLOPS, Case, Measurement, case_id
-from zlgate.readers.names import split_outside, with_unique_ids
+from zlgate.readers.names import split_outside
 from zlgate.readers.source import Results, Source
+from zlgate.readers.unique import with_unique_ids
 
 _HEADER = re.compile(r"""[^\s;,]-(latency|tflops|gbps)"?(;|,|\s|$)""", re.IGNORECASE)
 _RULE = re.compile(r"\s*-{2,}( +-{2,})+\s*")

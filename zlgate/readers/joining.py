@@ -1,0 +1,77 @@
+"""Several result files as one run. Only repetitions of one thing become rounds of one case."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from zlgate.model.case import Case, Measurement, case_id, parse_params
+from zlgate.model.errors import ZlgateError
+from zlgate.model.origin import Origin
+from zlgate.model.run import Run
+from zlgate.model.units import some
+from zlgate.readers.unique import told_apart
+
+# By format, the ops that its reader gives where a file names none.
+_PLACEHOLDERS = {
+    "triton": {"perf_report"},
+    "tritonbench": {"tritonbench"},
+    "tensile": {"tensile"},
+    "hipblaslt": {"hipblaslt", "rocblas", "hipblas"},
+    "primbench": {"benchmark"},
+    "gbench": {"benchmark", "unnamed"},
+}
+_ONLY_PARAMETERS = re.compile(r"[\w.]+ ?=|[\d\s,x×^()\[\]]*\d[)\]]?$")
+
+
+def joined(runs: Sequence[Run], ops: Sequence[str]) -> Run:
+    """`ops` has what each file's name says. It stands in for an op that the file lacks, but
+    enters an id only where that would else be the id of another op's case too."""
+    if len(runs) == 1:
+        return runs[0]
+    owners = defaultdict(set)
+    for run, op in zip(runs, ops, strict=True):
+        for case in run.cases:
+            if _lacks_op(case, run.origin):
+                owners[case.id].add(op)
+    shared = {each for each, found in owners.items() if len(found) > 1}
+    clashing = {op for each in shared for op in owners[each]}
+    described = (
+        (_facts(run.origin, each.case), each)
+        for run, op in zip(runs, ops, strict=True)
+        for each in _named(run, op if op in clashing else "", shared)
+    )
+    return Run.of(_origin([run.origin for run in runs]), told_apart(described))
+
+
+def _named(run: Run, op: str, new_ids: set[str]) -> Iterator[Measurement]:
+    for each in run.measurements():
+        case = each.case
+        if op and _lacks_op(case, run.origin):
+            params = case.params or parse_params(case.id)
+            name = case_id(op, params) if case.id in new_ids else case.id
+            each = each._replace(case=replace(case, id=name, op=op, params=params))
+        yield each
+
+
+def _lacks_op(case: Case, origin: Origin) -> bool:
+    if origin.harness == "plain":
+        return case.id == case.op and _ONLY_PARAMETERS.match(case.id) is not None
+    return case.op in _PLACEHOLDERS.get(origin.harness, ())
+
+
+def _facts(origin: Origin, case: Case) -> dict[str, str]:
+    if case.state != "ok":  # it may have ended before its unit was known
+        return origin.invocation
+    method = {"unit": case.unit, "timer": case.timer or "", "cache": case.cache or ""}
+    return origin.invocation | method
+
+
+def _origin(origins: list[Origin]) -> Origin:
+    if len(devices := {origin.runner.device for origin in origins} - {""}) > 1:
+        raise ZlgateError(f"these files are from different devices: {some(sorted(devices))}")
+    return replace(
+        max(origins, key=lambda origin: bool(origin.runner.device)),
+        complete=all(origin.complete for origin in origins),
+        warnings=tuple(dict.fromkeys(text for origin in origins for text in origin.warnings)),
+    )
