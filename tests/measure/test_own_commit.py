@@ -39,9 +39,7 @@ def slowed(repo, files, name="lib/ours/__init__.py"):
     return base, repo.commit()
 
 
-def harness(
-    repo, command=(sys.executable, "-S", "-c", f"import site; site.main(); {TIMER}"), **more
-):
+def harness(repo, command=(sys.executable, "-c", TIMER), **more):
     return HarnessMeasurer(Harness(command=list(command), **more), repo.root, None, print)
 
 
@@ -139,6 +137,24 @@ def test_a_program_that_was_built_by_hand_does_not_stand_for_another_commit(repo
     (repo.root / "out/timer").chmod(0o755)
     with pytest.raises(ZlgateError, match="timer was not built from it"):
         costs(harness(repo, [str(repo.root / "out/timer")]), commits)
+
+
+def test_nor_does_one_outside_the_repository(repo, tmp_path):
+    (tmp_path / "timer").touch(0o755)
+    with pytest.raises(ZlgateError, match="timer was not built from it"):
+        costs(harness(repo, [str(tmp_path / "timer")]), slowed(repo, {}, "k.cu"))
+
+
+def test_a_script_may_set_pythonpath_and_name_the_working_tree(repo, site):
+    script = f"PYTHONPATH={site} python '{repo.root}/timer.py'"
+    commits = slowed(repo, {"run.sh": script, "timer.py": TIMER})
+    shutil.copytree(repo.root / "lib", site)
+    measurer = harness(repo, ["sh", "run.sh"])
+    with measurer.open(commits[0]) as base, measurer.open(None) as tree:
+        assert (cost(base), base.fingerprint) == (1, tree.fingerprint)
+    repo.write({"timer.py": f"{TIMER}; edited = True"})
+    with measurer.open(None) as edited:
+        assert edited.fingerprint != base.fingerprint
 
 
 def test_a_shared_build_folder_is_rebuilt_for_each_side(repo, tmp_path):

@@ -57,12 +57,13 @@ def gaps(
         for name, version in now.items()
         if (old := _base_version(edits, name, version, earlier.get(name)))
     ]
-    unjudged = _gated(lineup)
+    slower = [each for each in suspects if each.claim == "worse"]
+    proven = {each.case.id for each in slower if each.result == "proven"}
+    unjudged = [case_id for case_id in _gated(lineup) if case_id not in proven]
     if not any(first_pass.get(name) == new for name, _, new in upgrades):
         # The first pass did compare the two environments. Only what the pairs cleared is in doubt.
         upgrades = [(name, old, new) for name, old, new in upgrades if paired[0].get(name) == new]
-        doubtful = (each for each in suspects if each.head and each.result != "proven")
-        cleared = {each.case.id for each in doubtful if each.claim == "worse"}
+        cleared = {each.case.id for each in slower if each.head}
         unjudged = [case_id for case_id in unjudged if case_id in cleared]
     if upgrades and unjudged:
         yield Gap.UPGRADE_NOT_JUDGED(changes=upgrades, cases=unjudged)

@@ -12,6 +12,7 @@ from zlgate.history.state import scratch_folder
 from zlgate.measure.interpreter import Interpreter
 from zlgate.measure.measurer import Measurer
 from zlgate.model.errors import ZlgateError
+from zlgate.model.notes import Gap
 from zlgate.model.run import Run
 from zlgate.model.verdict import Verdict
 
@@ -56,7 +57,14 @@ class _Apart(Gate):
         return heads
 
     def _baseline(self, head: list[Run]) -> Baseline:
-        return Baseline(runs=[self._bases[head[-1].origin.id]])
+        base = self._bases[head[-1].origin.id]
+        fine = {case.id for case in head[-1].cases if case.state == "ok"}
+        # Such a case would count as new, when it is the other environment that lacks something.
+        failed = [case for case in base.cases if case.failed and case.id in fine]
+        if not failed:
+            return Baseline(runs=[base])
+        gap = Gap.FAILED_WITH_BASE_PYTHON(cases=[c.id for c in failed], error=failed[0].headline)
+        return Baseline(runs=[base], warnings=[gap])
 
     def _base_measurer(self, measurer: Measurer) -> Measurer:
         return self.base_measurers[self.measurers.index(measurer)]

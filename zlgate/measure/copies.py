@@ -87,6 +87,8 @@ class Copies:
             if file.name == "pyproject.toml":
                 tables = re.findall(r"^\[(?:project|tool\.poetry)\](.*?)(?:^\[|\Z)", text, _BLOCKS)
                 text = "".join(re.findall(r"^name\s*=.*\n?", "".join(tables), re.MULTILINE))
+            elif file.name == "setup.py":
+                text = text.rpartition("setup(")[2]
             names.update(map(canonicalize_name, _DECLARED_NAME.findall(text)))
         return names
 
@@ -220,6 +222,5 @@ def _files(module: Path) -> list[Path]:
 
 def main(tree: str, commit: str, checkout: str, folder: str, root: str) -> None:
     """The import finder calls this when it meets a folder that nobody foresaw."""
-    Copies(Checkout(Repository(Path(tree)), commit or None, Path(checkout)), Path(folder)).answer(
-        root
-    )
+    side = Checkout(Repository(Path(tree)), commit or None, Path(checkout))
+    Copies(side, Path(folder)).answer(root)

@@ -30,6 +30,10 @@ class Distribution:
         return {*recorded, self.name.replace("-", "_")} - {"__pycache__"}
 
     @property
+    def has_libraries(self) -> bool:
+        return bool(re.search(r"/lib[^/,]*\.so\b", self._read("RECORD")))
+
+    @property
     def source(self) -> Path | None:
         """The local folder or wheel that it was installed from, if the installer noted one."""
         try:
@@ -67,10 +71,8 @@ def installed_in(folder: str | Path) -> list[Distribution]:
 
 
 def behind(imports: Iterable[tuple[str, str]]) -> list[Distribution]:
-    """Those that provide these modules, each given with its folder, and all that they require.
-
-    A package of native libraries, such as cuBLAS, is required but never imported.
-    """
+    """Those that provide these modules, each given with its folder, and the packages of native
+    libraries that they require, such as cuBLAS, which nothing imports."""
     imports = sorted(imports)
     by_folder = {folder: installed_in(folder) for folder in {folder for _, folder in imports}}
     by_name = {each.name: each for _, found in sorted(by_folder.items()) for each in found}
@@ -81,6 +83,7 @@ def behind(imports: Iterable[tuple[str, str]]) -> list[Distribution]:
         named = [each for each in beside if each.name == canonicalize_name(top)]
         owners = named or [each for each in beside if top in each.modules]
         pending += [(each, frozenset()) for each in owners]
+    imported = {each for each, _ in pending}
     seen = set()
     while pending:
         distribution, extras = wanted = pending.pop()
@@ -89,4 +92,5 @@ def behind(imports: Iterable[tuple[str, str]]) -> list[Distribution]:
             for requirement in distribution.requirements(extras):
                 if required := by_name.get(canonicalize_name(requirement.name)):
                     pending.append((required, frozenset(requirement.extras)))
-    return sorted({each for each, _ in seen}, key=lambda each: (each.name, each.path))
+    used = {each for each, _ in seen if each in imported or each.has_libraries}
+    return sorted(used, key=lambda each: (each.name, each.path))

@@ -21,8 +21,10 @@ _LONGEST_NAME = 200
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-def of_files(texts: Iterable[str], files: Iterable[Path]) -> str:
-    return _digest([*texts, *map(_content, files)])
+def of_files(texts: Iterable[str], files: Iterable[Path], roots: Sequence[str]) -> str:
+    """Where the repository lies makes no difference: `roots` are left out of the text."""
+    either = "|".join(re.escape(form) for root in roots for form in (root, "".join(root.split())))
+    return _digest(re.sub(either, "", text) for text in (*texts, *map(_content, files)))
 
 
 def _content(file: Path) -> str:
@@ -81,7 +83,10 @@ class Fingerprints:
         seen = set(pending)
         texts = set()
         while pending:
-            key = pending.pop(), attribute if owner else ""
+            use = pending.pop()
+            statements = self._module(use.file).by_name.get(use.name, ())
+            is_class = any(isinstance(each, ast.ClassDef) for each in statements)
+            key = use, attribute if owner and is_class else ""
             if key not in self._parts:
                 self._parts[key] = self._part(*key)
             own, uses = self._parts[key]
@@ -114,15 +119,9 @@ class Fingerprints:
     def _uses(self, node: ast.AST, user: _Use) -> Iterator[_Use]:
         if isinstance(node, ast.stmt) and not isinstance(node, ast.ClassDef):
             user = _Use(user.file, user.name, user.is_oracle or bool(_ORACLES & _targets(node)))
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-            statements = self._module(user.file).by_name.get(node.value.id, ())
-            imports = [each for each in statements if isinstance(each, ast.Import | ast.ImportFrom)]
-            used = [
-                use for each in imports for use in self._imported(user, each, each.names[0].name)
-            ]
-            if modules := [use for use in used if not use.name]:  # `sizes.SMALL` is not all sizes
-                yield from (_Use(use.file, node.attr, use.is_oracle) for use in modules)
-                return
+        if isinstance(node, ast.Attribute) and (files := self._modules_named(node.value, user)):
+            yield from (_Use(file, node.attr, user.is_oracle) for file in files)
+            return
         if isinstance(node, ast.Name):
             yield _Use(user.file, node.id, user.is_oracle)
         for child in ast.iter_child_nodes(node):
@@ -131,6 +130,18 @@ class Fingerprints:
                     yield from self._imported(user, child, alias.name)
             else:
                 yield from self._uses(child, user)
+
+    def _modules_named(self, node: ast.expr, user: _Use) -> list[Path]:
+        """So that `sizes.SMALL` does not count as a use of all sizes."""
+        files = []
+        name = node.id if isinstance(node, ast.Name) else ""
+        for each in self._module(user.file).by_name.get(name, ()):
+            if isinstance(each, ast.Import | ast.ImportFrom):
+                [alias] = each.names
+                if name in (alias.name, alias.asname):
+                    uses = self._imported(user, each, alias.name)
+                    files += [use.file for use in uses if not use.name]
+        return files
 
     def _imported(self, user: _Use, node: ast.Import | ast.ImportFrom, name: str) -> Iterator[_Use]:
         roots = self._roots

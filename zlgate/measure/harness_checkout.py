@@ -19,6 +19,7 @@ from zlgate.measure.isolating import Isolation
 from zlgate.model.errors import ZlgateError
 
 _PYTHON = re.compile(r"python[\d.]*")
+_AND_THE_REST = '"${PYTHONPATH:+:$PYTHONPATH}"'
 _BENCHMARK_SOURCE = re.compile(
     r"(^|[/_-])bench(mark)?s?([/_-].*)?\.(py|sh|c|cc|cpp|cxx|h|hpp|cu|cuh|hip|rs|go)$", re.I
 )
@@ -37,7 +38,7 @@ class HarnessCheckout:
         self._root = root
         self._scratch = scratch
         self._python = python
-        self._inherited = os.environ | {"PWD": str(self.folder)} | self._activation()
+        self._inherited = os.environ | {"PWD": str(self.folder)}
 
     def prepare(self, run_step: RunStep) -> None:
         harness = self._harness
@@ -48,12 +49,15 @@ class HarnessCheckout:
             lambda: Outputs([*words, *self._python.site], self.folder, [self.checkout.root]),
             state_folder(self._root) / "shared-harness-build",
         )
+        if self.checkout.commit:
+            self._redirect_scripts()
         if harness.build:
             self._build.run()
         self.isolation = Isolation(self.checkout, self._scratch / "isolation", self._python.site)
         self.isolation.is_fresh = self._build.made
         self.command = self._redirected(harness.command)
-        self.variables = self._inherited | self.isolation.variables(self._inherited)
+        variables = self._inherited | self.isolation.variables(self._inherited)
+        self.variables = self._with_shims(variables, self.isolation.folder)
         if self.checkout.commit:
             self._lend_generated_modules()
             self._check_binaries()
@@ -85,32 +89,52 @@ class HarnessCheckout:
 
     def fingerprint(self, *, by_name_too: bool) -> str:
         """Of the command, the files that it names, and sources with a name like `bench`."""
-        root = self.checkout.root
-        words = [word.partition("::")[0] for each in self.command for word in each.split()]
-        named = {self.folder / each for each in (*self.command, *words)}
-        named |= {self.folder / f"{word.replace('.', '/')}.py" for word in words}
-        names = [
-            name
-            for name in sorted(self.checkout.files)
-            if root / name in named or (by_name_too and _BENCHMARK_SOURCE.search(name))
-        ]
-        files = [root / name for name in names if (root / name).is_file()]
-        tree = str(self.checkout.repository.root)
-        arguments = (each.replace(tree, "") for each in self._harness.command[1:])
-        return fingerprints.of_files(arguments, files)
+        checkout = self.checkout
+        files = self._named_files([self.command])
+        if by_name_too:
+            found = (checkout.root / e for e in checkout.files if _BENCHMARK_SOURCE.search(e))
+            files = sorted({*files, *filter(Path.is_file, found)})
+        roots = str(checkout.root), str(checkout.repository.root)
+        return fingerprints.of_files(self._harness.command[1:], files, roots)
 
-    def _activation(self) -> dict[str, str]:
-        """Makes `python` the other environment's, under whichever name it is asked for."""
+    def _named_files(self, commands: list[list[str]]) -> list[Path]:
+        """The commit's own, as a path or as `-m`'s module."""
+        arguments = [argument for command in commands for argument in command]
+        words = [word.partition("::")[0] for each in arguments for word in each.split()]
+        modules = [f"{word.replace('.', '/')}.py" for word in words]
+        paths = {os.path.normpath(self.folder / each) for each in (*arguments, *words, *modules)}
+        names = {os.path.relpath(path, self.checkout.root) for path in paths}
+        files = (self.checkout.root / name for name in names & self.checkout.files)
+        return sorted(filter(Path.is_file, files))
+
+    def _redirect_scripts(self) -> None:
+        """A script may spell out a path into the working tree, as a command may."""
+        commands = list(map(self._redirected, (*self._harness.build, self._harness.command)))
+        for file in self._named_files(commands):
+            text = os.fsdecode(file.read_bytes())
+            redirected = text if "\0" in text else self.checkout.redirect(text)
+            if redirected != text and not file.is_symlink():
+                file.write_bytes(os.fsencode(redirected))
+
+    def _with_shims(self, variables: dict[str, str], pythonpath: Path | None) -> dict[str, str]:
+        """Makes `python` this side's, and keeps it isolated where a script sets PYTHONPATH."""
         python = self._python
-        if python.is_current:
-            return {}
-        shims = self._scratch / "bin"
-        shims.mkdir()
+        path = variables.get("PATH", os.defpath)
+        if not python.is_current:
+            path = os.pathsep.join([python.scripts, path])
+            variables = variables | {"VIRTUAL_ENV": python.prefix}
+        shims = self._scratch / ("run-bin" if pythonpath else "build-bin")
+        shims.mkdir(exist_ok=True)
+        lines = ["#!/bin/sh"]
+        if pythonpath:
+            lines.append(f"export PYTHONPATH={shlex.quote(str(pythonpath))}{_AND_THE_REST}")
         for name in ("python", "python3"):
-            (shims / name).write_text(f'#!/bin/sh\nexec {shlex.quote(python.executable)} "$@"\n')
-            (shims / name).chmod(0o755)
-        path = os.pathsep.join([str(shims), python.scripts, *os.get_exec_path()])
-        return {"PATH": path, "VIRTUAL_ENV": python.prefix}
+            real = shutil.which(name, path=path) if python.is_current else python.executable
+            if real and Path(real).is_absolute() and (pythonpath or not python.is_current):
+                script = "\n".join([*lines, f'exec {shlex.quote(real)} "$@"', ""])
+                (shims / name).write_bytes(os.fsencode(script))
+                (shims / name).chmod(0o755)
+        return variables | {"PATH": os.pathsep.join([str(shims), path])}
 
     def _redirected(self, command: list[str], *, even_ignored: bool = False) -> list[str]:
         words = [self.checkout.redirect(word, even_ignored=even_ignored) for word in command]
@@ -128,6 +152,7 @@ class HarnessCheckout:
         tree has. Only trying tells."""
         steps = self._harness.build
         variables = self._inherited | self.checkout.search_paths(self._inherited)
+        variables = self._with_shims(variables, None)
         moved = [self._redirected(step, even_ignored=True) for step in steps]
         if moved != list(map(self._redirected, steps)):
             try:
@@ -154,9 +179,12 @@ class HarnessCheckout:
                 shutil.copy(original, twin)
 
     def _check_binaries(self) -> None:
-        """Those that the command takes from the working tree, where this commit has none."""
+        """Those that the command takes from elsewhere, where this commit has none."""
         tree = self.checkout.repository.root
-        found = [self._program()]
+        program = self._program()
+        if program and self._is_built_by_hand(program):
+            self.isolation.borrow(program)
+        found = [program]
         if not self._harness.build:
             folders = filter(None, self.variables.get("LD_LIBRARY_PATH", "").split(os.pathsep))
             found += [next(Path(self.folder, each).glob("*.so*"), None) for each in folders]
@@ -165,11 +193,17 @@ class HarnessCheckout:
             if is_left_behind and not self._build.is_shared:
                 self.isolation.borrow(file)
 
+    def _is_built_by_hand(self, program: Path) -> bool:
+        """No tool and no interpreter, and given nothing of the commit's to work on."""
+        is_tool = str(program.parent) in os.get_exec_path(self.variables)
+        is_python = (program.parent / "python").exists() or _PYTHON.fullmatch(program.name)
+        return not (
+            self._harness.build or is_tool or is_python or self._named_files([self.command])
+        )
+
     def _program(self) -> Path | None:
         name = self.command[0]
-        found = shutil.which(self.folder / name if "/" in name else name, path=self._path)
+        found = shutil.which(
+            self.folder / name if "/" in name else name, path=self.variables["PATH"]
+        )
         return Path(found) if found else None
-
-    @property
-    def _path(self) -> str | None:
-        return self.variables.get("PATH")

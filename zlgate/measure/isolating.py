@@ -140,7 +140,7 @@ class Isolation:
 
     @property
     def packages(self) -> dict[str, str]:
-        """The version of each package that was imported or that those require, but the project."""
+        """The version of each package that the side took from the environment."""
         imports = self._events["import"]
         if len(imports) != self._packages[0]:
             used = distributions.behind(imports)

@@ -69,6 +69,10 @@ class Gap(Kind):
         "cannot clear {cases:names}. Install the change's dependencies and compare with "
         "`--base-python`, or add a `Perf-Accept` trailer."
     )
+    FAILED_WITH_BASE_PYTHON = (
+        "Not compared, since the base failed with `--base-python`: {cases:names} ({error}). "
+        "Install there what the base needs."
+    )
     CARD_LOST = (
         "The runner `{runner}` has measured the base branch on a GPU ({device}), and now finds "
         "none. Check the driver and torch's build. For a CPU, use another `--runner` name."

@@ -58,7 +58,7 @@ class Origin:
     measured_from: str | None = None
     """The commit that was checked out, and whose packages were installed, if it was another."""
     packages: dict[str, str] = field(default_factory=dict)
-    """The versions of what the benchmarks imported, and of what that requires."""
+    """The versions of what the benchmarks imported, and of the native libraries under it."""
     conditions: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     empty_tables: tuple[tuple[str, dict[str, str]], ...] = ()

@@ -38,14 +38,22 @@ class Finder:
         self._exempt = {*settings["exempt"], *getattr(sys, "stdlib_module_names", ())}
         self._standard = os.path.realpath(os.path.dirname(os.__file__)) + os.sep
         self._seen = set(sys.modules)
+        self._pending: set[str] = set()
         self._real: dict[str, str] = {}
         self._copies: dict[str, dict[str, str]] = {}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
-        if name.partition(".")[0] in self._exempt:
+        if name.partition(".")[0] in self._exempt or name in self._pending:
             return None
+        self._pending.add(name)  # a later finder may ask all the others in turn
+        try:
+            return self._find(name, path, target)
+        finally:
+            self._pending.discard(name)
+
+    def _find(self, name: str, path: Sequence[str] | None, target: Any) -> ModuleSpec | None:
         if path is None:
             spec = PathFinder.find_spec(name, self._first)
             if spec and spec.loader:
@@ -66,6 +74,8 @@ class Finder:
         file = os.path.join(self._resolve(folder), base)
         if file.startswith(self._folder) and os.path.islink(file):
             return _spec_of(name, os.path.realpath(file))  # it finds its libraries from there
+        if self._is_own(file):
+            return spec
         if self._is_in_tree(file) and not file.startswith(self._ignored):
             twin = self._checkout + file[len(self._tree) :]
             if not os.path.isfile(twin):
@@ -77,7 +87,7 @@ class Finder:
         root = file
         for _ in range(name.count(".") + 1 + (spec.submodule_search_locations is not None)):
             root = os.path.dirname(root)
-        home = None if self._is_own(file) else self._copies_in(root).get(name)
+        home = self._copies_in(root).get(name)
         if home == "":
             message = f"`{name}` is installed in {root}, but the commit being measured lacks it"
             raise ModuleNotFoundError(message, name=name)
@@ -110,12 +120,12 @@ class Finder:
         """For each of the project's modules in that folder: the file to use, or "" for none."""
         if root not in self._copies:
             answer = answer_file(self._folder, root)
-            if not os.path.exists(answer):
-                child = os.posix_spawn(self._ask[0], [*self._ask, root], self._ask_variables)
-                os.waitpid(child, 0)
             try:
+                if not os.path.exists(answer):
+                    child = os.posix_spawn(self._ask[0], [*self._ask, root], self._ask_variables)
+                    os.waitpid(child, 0)
                 with open(answer, encoding="ascii") as lines:
-                    self._copies[root] = eval(lines.read())["homes"]
+                    self._copies[root] = eval(lines.read())["homes"]  # zlgate wrote it
             except OSError:
                 self.log("unchecked", "", root)
                 self._copies[root] = {}
