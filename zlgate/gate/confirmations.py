@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from operator import itemgetter
 
 from zlgate.gate.remeasuring import Pair, Remeasurer
 from zlgate.gate.workspace import Workspace
@@ -90,9 +91,9 @@ class Confirmations:
 
 
 def _one_by_one(measurement: Measurement) -> Iterable[Measurement]:
-    case, rounds, references = measurement
-    fine = replace(case, state="ok", message=None)
-    for number, samples in enumerate(rounds):
-        yield Measurement(fine, [samples], references[number : number + 1])
+    case = measurement.case
+    fine = measurement._replace(case=replace(case, state="ok", message=None))
+    for number in range(len(measurement.rounds)):
+        yield fine.map_rounds(itemgetter(slice(number, number + 1)))
     if case.state != "ok":
         yield Measurement(case)

@@ -43,8 +43,8 @@ class Journal:
 
     def add(self, measurement: Measurement) -> None:
         self._measurements.append(measurement)
-        case, rounds, reference_rounds = measurement
-        self._write([asdict(case), rounds, reference_rounds])
+        case, *rounds = measurement
+        self._write([asdict(case), *rounds])
 
     def _write(self, entry: object) -> None:
         self._file.write(json.dumps(entry, default=list) + "\n")

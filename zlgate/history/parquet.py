@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 
 import numpy as np
@@ -13,6 +13,7 @@ from zlgate.model.columns import equal
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Flags, Floats, Ragged
+from zlgate.model.references import References
 from zlgate.model.run import CASE_SCHEMA, Run
 from zlgate.model.samples import Samples
 
@@ -20,6 +21,8 @@ FORMAT_VERSION = 1
 METADATA_KEY = b"zlgate"
 _SUM_KEY = b"zlgate.crc32"  # Parquet has checksums for its pages, but not for its footer
 _SAMPLE_COLUMNS = ("samples", "reference_samples")
+_REFERENCE_COLUMNS = ("reference_names", "named_reference_samples")
+"""Later columns, which only a run with named references has."""
 
 
 class DamagedFile(ZlgateError):
@@ -45,11 +48,18 @@ def encode(run: Run) -> bytes:
     }
     columns = {name: pa.repeat(value, run.table.num_rows) for name, value in repeated.items()}
     columns |= {name: run.table[name] for name in CASE_SCHEMA.names}
+    is_time = equal(run.table["unit"], SECONDS)
     for name, samples in zip(_SAMPLE_COLUMNS, (run.kernel, run.reference), strict=True):
-        packed = np.where(_timed(run.table, samples), _pack(samples), samples.by_round.values)
-        columns[name] = _with_values(samples, packed).to_arrow()
+        columns[name] = _pack(is_time, samples).to_arrow()
+    later = _later_columns()
+    split = [f"{name}.list.element.list.element" for name in _SAMPLE_COLUMNS]
+    if named := run.references:
+        packed = replace(named, samples=_pack(_for_each_name(is_time, named), named.samples))
+        columns.update(zip(_REFERENCE_COLUMNS, packed.to_arrow(), strict=True))
+        later += _REFERENCE_COLUMNS
+        split.append("named_reference_samples" + 3 * ".list.element")
     facts: dict[str, object] = {"format_version": FORMAT_VERSION, "cases": run.table.num_rows}
-    metadata = json.dumps(facts | {"origin": asdict(origin), "later_columns": _later_columns()})
+    metadata = json.dumps(facts | {"origin": asdict(origin), "later_columns": later})
     sink = pa.BufferOutputStream()
     table = pa.table(columns)
     with pq.ParquetWriter(
@@ -57,7 +67,7 @@ def encode(run: Run) -> bytes:
         table.schema,
         compression="zstd",
         use_dictionary=[*repeated, "op", "state", "unit", "timer", "cache", "config", "source"],
-        use_byte_stream_split=[f"{name}.list.element.list.element" for name in _SAMPLE_COLUMNS],
+        use_byte_stream_split=split,
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,
@@ -84,11 +94,11 @@ def decode(data: bytes, where: str) -> Run:
         if footer[_SUM_KEY] != _sum(footer[METADATA_KEY]):
             raise ValueError("its metadata fails its checksum")
         # The metadata has a checksum, so a column that it names cannot go missing in silence.
-        absent = [
-            name for name in _later_columns() if name not in metadata.get("later_columns", ())
-        ]
+        later = metadata.get("later_columns", ())
+        absent = [name for name in _later_columns() if name not in later]
+        of_references = [name for name in _REFERENCE_COLUMNS if name in later]
         present = [name for name in CASE_SCHEMA.names if name not in absent]
-        stored = file.read([*present, *_SAMPLE_COLUMNS], use_threads=False)
+        stored = file.read([*present, *_SAMPLE_COLUMNS, *of_references], use_threads=False)
         stored.validate(full=True)
         if stored.num_rows != metadata["cases"]:
             raise ValueError("it has lost rows")
@@ -97,8 +107,15 @@ def decode(data: bytes, where: str) -> Run:
         table = stored.select(CASE_SCHEMA.names)
         if not table.schema.equals(CASE_SCHEMA):
             table = table.cast(CASE_SCHEMA)
-        kernel, reference = (_unpack(table, stored[name]) for name in _SAMPLE_COLUMNS)
-        return Run(Origin.from_dict(metadata["origin"]), table, kernel, reference)
+        is_time = equal(table["unit"], SECONDS)
+        kernel, reference = (
+            _unpack(is_time, Samples.from_arrow(stored[name])) for name in _SAMPLE_COLUMNS
+        )
+        named = None
+        if of_references:
+            named = References.from_arrow(*(stored[name] for name in _REFERENCE_COLUMNS))
+            named = replace(named, samples=_unpack(_for_each_name(is_time, named), named.samples))
+        return Run(Origin.from_dict(metadata["origin"]), table, kernel, reference, named)
     except KeyError as error:
         raise DamagedFile(f"the history file {where} is damaged: it lacks {error}") from error
     except (pa.ArrowException, OSError, ValueError, TypeError) as error:
@@ -128,27 +145,30 @@ def holds_run(data: bytes) -> bool:
 # compress to nothing, moves it by under 2e-9 of itself; rounding to eight digits undoes that.
 
 
-def _pack(samples: Samples) -> Floats:
-    bits = samples.by_round.values.view(np.uint64)
-    return ((bits + np.uint64(1 << 23)) & ~np.uint64((1 << 24) - 1)).view(np.float64)
+def _pack(is_time: Flags, samples: Samples) -> Samples:
+    values = samples.by_round.values
+    bits = (values.view(np.uint64) + np.uint64(1 << 23)) & ~np.uint64((1 << 24) - 1)
+    return _with_values(samples, np.where(_timed(is_time, samples), bits.view(np.float64), values))
 
 
 _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
 
 
-def _unpack(table: pa.Table, column: pa.ChunkedArray) -> Samples:
-    samples = Samples.from_arrow(column)
+def _unpack(is_time: Flags, samples: Samples) -> Samples:
     values = samples.by_round.values
-    timed = _timed(table, samples)
+    timed = _timed(is_time, samples)
     exponents = np.floor(np.log10(values, out=np.zeros(len(values)), where=timed))
     scale = _POWERS_OF_TEN[7 - exponents.astype(np.int64)]
     with np.errstate(over="ignore"):
         return _with_values(samples, np.where(timed, np.rint(values * scale) / scale, values))
 
 
-def _timed(table: pa.Table, samples: Samples) -> Flags:
+def _for_each_name(of_cases: Flags, references: References) -> Flags:
+    return np.repeat(of_cases, np.diff(references.case_offsets))
+
+
+def _timed(is_time: Flags, samples: Samples) -> Flags:
     """The samples that are times, in the range where the powers of ten above are exact."""
-    is_time = equal(table["unit"], SECONDS)
     per_case = np.diff(samples.by_round.offsets[samples.case_offsets])
     values = samples.by_round.values
     timed: Flags = np.repeat(is_time, per_case) & (values > 1e-14) & (values < 1e7)

@@ -9,6 +9,7 @@ from zlgate.judge.causes import Circumstances
 from zlgate.judge.lineup import Lineup, Sides
 from zlgate.judge.movement import Movement
 from zlgate.judge.policy import CasePolicy
+from zlgate.judge.references import reference_figures
 from zlgate.model.case import Case
 from zlgate.model.metrics import metrics_of
 from zlgate.model.notes import Cause, Note
@@ -39,8 +40,10 @@ def judge_case(
         # A measured peak has noise of its own, which is no change in the kernel.
         base = replace(base, peak_bytes_per_second=head.peak_bytes_per_second)
 
-    base_metrics = metrics_of(base, *before) if base and base.state == "ok" else None
-    head_metrics = metrics_of(head, *now) if head and head.state == "ok" else None
+    theirs = reference_figures(lineup.base, case.id, movement.base_references if movement else ())
+    ours = reference_figures(lineup.head, case.id, movement.head_references if movement else ())
+    base_metrics = metrics_of(base, *before, theirs) if base and base.state == "ok" else None
+    head_metrics = metrics_of(head, *now, ours) if head and head.state == "ok" else None
     found = predicates.of_existence(base, head)
     if head and head_metrics and limits.action != "ignore":
         comparable = base_metrics if movement else None

@@ -44,6 +44,8 @@ class Suspect:
     base: list[Figures] = field(default_factory=list)
     head: list[Figures] = field(default_factory=list)
     """One entry a round."""
+    base_references: list[dict[str, float]] = field(default_factory=list)
+    head_references: list[dict[str, float]] = field(default_factory=list)
 
 
 def confirm(suspects: list[Suspect], remeasure: Remeasure) -> list[Suspect]:
@@ -92,6 +94,8 @@ def _add_pair(suspect: Suspect, base: Run, head: Run) -> None:
     else:
         suspect.base.append(base.figures.at(base_row))
         suspect.head.append(head.figures.at(head_row))
+        suspect.base_references.append(base.reference_figures(base_row))
+        suspect.head_references.append(head.reference_figures(head_row))
 
 
 def signed_views(suspects: list[Suspect]) -> dict[View, Floats]:

@@ -1,6 +1,7 @@
 """How far each case moved, and how sure that is, from the first pass and any confirmation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,6 +44,9 @@ class Movement:
     """It would fail unconfirmed, and confirmation stopped before it could tell."""
     broken: Case | None = None
     """The case as it failed on the head during confirmation."""
+    base_references: Sequence[dict[str, float]] = ()
+    head_references: Sequence[dict[str, float]] = ()
+    """The named references' figures in each round that `base` and `head` were taken from."""
 
 
 def movements(first: FirstPass, suspects: list[Suspect]) -> dict[str, Movement]:
@@ -127,6 +131,8 @@ def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     movement.base = float(base.kernel.median)
     movement.head = float(head.kernel.median)
     movement.pairs = pairs = len(suspect.head)
+    movement.base_references = suspect.base_references
+    movement.head_references = suspect.head_references
     if (
         base.reference.median > 0 and head.reference.median > 0
     ):  # a harness may have measured the suspects alone

@@ -64,7 +64,7 @@ def a_against_a(machine: Machine, say: Say) -> Iterator[Check]:
     with Session(installation, machine, say) as session:
         cases = session.discover("").select(Selection())
         for planned in counted(cases * _ROUNDS, len(cases) * _ROUNDS, "A/A: {} of {} timings", say):
-            case, rounds, _ = session.measure(planned, 120).measurement
+            case, rounds, *_ = session.measure(planned, 120).measurement
             if case.state != "ok":
                 yield Check("problem", "A/A", f"{case.id}: {case.headline}")
                 return

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from zlgate._files import read
@@ -123,9 +124,7 @@ class _Side:
 
 def _as_one_round(measurement: Measurement) -> Measurement:
     """Repetitions in one process are not independent."""
-    case, *roles = measurement
-    joined = (as_stored(value for each in role for value in each) for role in roles)
-    return Measurement(case, *([samples] if samples else [] for samples in joined))
+    return measurement.map_rounds(lambda rounds: [as_stored(chain(*rounds))] if rounds else [])
 
 
 def _filled(command: list[str], ids: list[str], output: Path, listing: Path) -> list[str]:

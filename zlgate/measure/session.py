@@ -136,9 +136,10 @@ class Session:
         case = Case(**facts)
         if case.bytes:
             case.peak_bytes_per_second = self.machine.peak
-        if case.unit == SECONDS:
-            roles = [list(map(as_stored, role)) for role in roles]
-        return Measurement(case, *roles)
+        measurement = Measurement(case, *roles)
+        if case.unit != SECONDS:
+            return measurement
+        return measurement.map_rounds(lambda rounds: list(map(as_stored, rounds)))
 
     def _note(self, disturbance: str, case_id: str) -> None:
         self._disturbed.setdefault(disturbance, {})[case_id] = None

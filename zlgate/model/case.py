@@ -1,7 +1,7 @@
 """A case, and what was measured of it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
@@ -86,15 +86,33 @@ class Measurement(NamedTuple):
     case: Case
     rounds: Rounds = ()
     reference_rounds: Rounds = ()
+    references: Mapping[str, Rounds] = {}
+    """The references that have names. The first one's rounds are the `reference_rounds` too."""
+
+    def against(self, references: Mapping[str, Rounds]) -> "Measurement":
+        """With these references in place of its own. One that was not timed has no rounds."""
+        return Measurement(self.case, self.rounds, next(iter(references.values()), ()), references)
+
+    def map_rounds(self, change: Callable[[Rounds], Rounds]) -> "Measurement":
+        """With the kernel's rounds and those of every reference changed alike."""
+        references = {name: change(rounds) for name, rounds in self.references.items()}
+        return Measurement(
+            self.case, change(self.rounds), change(self.reference_rounds), references
+        )
 
     def followed_by(self, later: "Measurement") -> "Measurement":
         """Both measurements' rounds. A failure in either one stands."""
         keep_first = self.case.failed or (self.case.state == "ok" and not later.case.failed)
-        return Measurement(
+        references = {
+            name: [*self.references.get(name, ()), *later.references.get(name, ())]
+            for name in (*self.references, *later.references)
+        }
+        joined = Measurement(
             self.case if keep_first else later.case,
             [*self.rounds, *later.rounds],
             [*self.reference_rounds, *later.reference_rounds],
         )
+        return joined.against(references) if references else joined
 
 
 def as_stored(times: Iterable[float]) -> list[float]:

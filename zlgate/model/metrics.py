@@ -1,12 +1,21 @@
 """The figures that follow from a case's samples."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from zlgate.model.case import BYTES_PER_SECOND, FLOPS, INTERPRETER, RATES, SECONDS, Case
 
 INTERPRETED = "Timed under Triton's interpreter, on a CPU. These times say nothing of a GPU."
 OVER_PEAK = "Over 100% of the peak bandwidth: the peak or the bytes are wrong, or the cache is warm"
+
+
+@dataclass
+class ReferenceMetrics:
+    seconds: float | None = None
+    speedup: float | None = None
+    """The kernel's, over this reference."""
 
 
 @dataclass
@@ -22,12 +31,31 @@ class Metrics:
     memory_bytes: float | None = None
     value: float | None = None
     unit: str = SECONDS
+    references: dict[str, ReferenceMetrics] = field(default_factory=dict)
+    """By name. The first is the one of `reference_seconds` and `speedup`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        references = {name: dict(vars(each)) for name, each in self.references.items()}
+        return vars(self) | {"references": references}
 
 
-def metrics_of(case: Case, value: float, reference: float) -> Metrics:
-    """The metrics of `case` had it measured `value`, and its reference `reference` (or NaN)."""
+def metrics_of(
+    case: Case, value: float, reference: float, named: Mapping[str, float] | None = None
+) -> Metrics:
+    """The metrics of `case` had it measured `value`, and its reference `reference` (or NaN).
+
+    `named` has the figures of its named references, of which the first is that `reference`.
+    """
     if case.state != "ok" or math.isnan(value):
         return Metrics(unit=case.unit)
+    metrics = _against(case, value, reference)
+    for name, figure in named.items() if named else ():
+        own = _against(case, value, figure) if metrics.references else metrics
+        metrics.references[name] = ReferenceMetrics(own.reference_seconds, own.speedup)
+    return metrics
+
+
+def _against(case: Case, value: float, reference: float) -> Metrics:
     if case.unit != SECONDS:
         is_rate = case.unit in RATES
         return Metrics(

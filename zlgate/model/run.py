@@ -18,6 +18,7 @@ from zlgate.model.figures import Figures, Typical
 from zlgate.model.metrics import Metrics, metrics_of
 from zlgate.model.origin import Origin
 from zlgate.model.ragged import Ints
+from zlgate.model.references import References
 from zlgate.model.samples import Samples
 from zlgate.model.selection import Selection
 from zlgate.model.verdict import SCHEMA_VERSION, Status
@@ -61,11 +62,19 @@ class Run:
     and finite.
     """
 
-    def __init__(self, origin: Origin, table: pa.Table, kernel: Samples, reference: Samples):
+    def __init__(
+        self,
+        origin: Origin,
+        table: pa.Table,
+        kernel: Samples,
+        reference: Samples,
+        references: References | None = None,
+    ):
         self.origin = origin
         self.table = table
         self.kernel = kernel
         self.reference = reference
+        self.references = references
 
     @classmethod
     def of(cls, origin: Origin, measurements: Iterable[Measurement]) -> Self:
@@ -90,10 +99,12 @@ class Run:
             columns[name] = [
                 n if n is not None and least < n < math.inf else None for n in columns[name]
             ]
-        return cls(origin, pa.table(columns, schema=CASE_SCHEMA), kernel, reference)
+        references = References.of([measurement.references for measurement in joined.values()])
+        return cls(origin, pa.table(columns, schema=CASE_SCHEMA), kernel, reference, references)
 
     def with_origin(self, **changes: Any) -> Self:
-        return type(self)(replace(self.origin, **changes), self.table, self.kernel, self.reference)
+        origin = replace(self.origin, **changes)
+        return type(self)(origin, self.table, self.kernel, self.reference, self.references)
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -133,14 +144,20 @@ class Run:
         return np.where(alike, rows, -1)
 
     def measurement(self, row: int) -> Measurement:
-        return Measurement(self.cases[row], self.kernel.rounds(row), self.reference.rounds(row))
+        rounds = self.kernel.rounds(row), self.reference.rounds(row)
+        named = self.references.rounds(row) if self.references else {}
+        return Measurement(self.cases[row], *rounds, named)
+
+    def reference_figures(self, row: int) -> dict[str, float]:
+        return self.references.figures(row) if self.references else {}
 
     def measurements(self) -> Iterator[Measurement]:
         return map(self.measurement, range(len(self.cases)))
 
     def metrics(self) -> list[Metrics]:
         figures = self.kernel.typical.tolist(), self.reference.typical.tolist()
-        return list(map(metrics_of, self.cases, *figures))
+        named = map(self.reference_figures, range(len(self.cases)))
+        return list(map(metrics_of, self.cases, *figures, named))
 
     def to_dict(self) -> dict[str, Any]:
         """The run as `zlgate show --format json` prints it."""
@@ -152,7 +169,7 @@ class Run:
                 "status": status_of(case),
                 "error": case.message if case.failed else None,
                 "skip_reason": case.message if case.state == "skipped" else None,
-                **vars(metrics),
+                **metrics.to_dict(),
                 "timer": case.timer,
                 "cache": case.cache,
                 "config": case.config,

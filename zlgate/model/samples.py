@@ -31,8 +31,8 @@ class Samples:
 
     @classmethod
     def from_arrow(cls, column: pa.ChunkedArray) -> Self:
-        rounds, case_offsets = _unnested(column.combine_chunks())
-        values, offsets = _unnested(rounds)
+        rounds, case_offsets = unnested(column.combine_chunks())
+        values, offsets = unnested(rounds)
         return cls(Ragged(values.to_numpy(), offsets), case_offsets)
 
     def to_arrow(self) -> pa.Array:
@@ -71,6 +71,6 @@ class Samples:
         return Ragged(self._quantiles[3] - self._quantiles[1], self.case_offsets).median()
 
 
-def _unnested(lists: pa.ListArray) -> tuple[pa.Array, Ints]:
+def unnested(lists: pa.ListArray) -> tuple[pa.Array, Ints]:
     offsets: Ints = lists.offsets.to_numpy().astype(np.int64)
     return lists.values[offsets[0] : offsets[-1]], offsets - offsets[0]

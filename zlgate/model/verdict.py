@@ -70,8 +70,8 @@ class CaseVerdict:
         data = vars(self) | {
             "cause": self.cause,
             "params": dict(self.params),
-            "base": self.base and dict(vars(self.base)),
-            "head": self.head and dict(vars(self.head)),
+            "base": self.base and self.base.to_dict(),
+            "head": self.head and self.head.to_dict(),
             "predicates": [predicate.to_dict() for predicate in self.predicates],
             "interval": self.interval and list(self.interval),
             "trend": self.trend and list(self.trend),

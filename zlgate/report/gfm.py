@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 
 from zlgate.report.folds import Fold
 from zlgate.report.tables import Table
@@ -59,8 +60,13 @@ def table(model: Table) -> str:
     if not model.rows:
         return ""
     rule = "|".join(":--" if left else "--:" for left in model.left_aligned)
-    rows = (" | ".join(inline(cell).replace("|", r"\|") for cell in row) for row in model.rows)
-    return "\n".join([f"| {' | '.join(model.titles)} |", f"|{rule}|", *(f"| {r} |" for r in rows)])
+    titles = [(Prose(title),) for title in model.titles]  # one may hold a reference's name
+    return "\n".join([_row(titles), f"|{rule}|", *map(_row, model.rows)])
+
+
+def _row(cells: Iterable[Cell]) -> str:
+    texts = (inline(cell).replace("|", r"\|") for cell in cells)
+    return f"| {' | '.join(texts)} |"
 
 
 def block(text: str) -> str:

@@ -3,13 +3,14 @@
 import csv
 import io
 from collections.abc import Iterable
+from operator import attrgetter
 
 from zlgate.model.metrics import Metrics
 from zlgate.model.run import Run, status_of
 from zlgate.model.verdict import Verdict
 from zlgate.report.text import spreadsheet_safe
 
-_METRICS = list(vars(Metrics()))
+_METRICS = [key for key in vars(Metrics()) if key != "references"]
 
 
 def of_verdict(verdict: Verdict) -> str:
@@ -28,7 +29,7 @@ def of_verdict(verdict: Verdict) -> str:
 
 def of_run(run: Run) -> str:
     rows = (
-        [case.id, case.op, status_of(case), case.headline, *vars(metrics).values()]
+        [case.id, case.op, status_of(case), case.headline, *attrgetter(*_METRICS)(metrics)]
         for case, metrics in zip(run.cases, run.metrics(), strict=True)
     )
     return _text([["id", "op", "status", "message", *_METRICS], *rows])

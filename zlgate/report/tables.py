@@ -29,13 +29,25 @@ class Table:
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Table":
         """A column appears when any row has a value in it; a missing figure is `N/A`."""
-        titles = [title for title in rows[0] if any(row[title] for row in rows)] if rows else []
+        titles = [title for title in _titles(rows) if any(row.get(title) for row in rows)]
         missing = {title: () if title in _TEXT_COLUMNS else ("N/A",) for title in titles}
-        return cls(titles, [[row[title] or missing[title] for title in titles] for row in rows])
+        return cls(titles, [[row.get(title) or missing[title] for title in titles] for row in rows])
 
     @property
     def left_aligned(self) -> list[bool]:
         return [title in _TEXT_COLUMNS for title in self.titles]
+
+
+def _titles(rows: Sequence[Row]) -> list[str]:
+    """Those of all rows. One that only a later row has stands after its neighbour there."""
+    titles: list[str] = []
+    for own in dict.fromkeys(map(tuple, rows)):
+        at = 0
+        for title in own:
+            if title not in titles:
+                titles.insert(at, title)
+            at = titles.index(title) + 1
+    return titles
 
 
 def mark_of(case: CaseVerdict) -> str:
@@ -114,13 +126,15 @@ def run_row(case: Case, metrics: Metrics, shared: Params, *, marks: bool) -> Row
 
     status = status_of(case)
     why = case.headline if case.state != "ok" else case.config
+    named = {f"vs {name}": cell("×", each.speedup) for name, each in metrics.references.items()}
     return {
         "Status": (f"{_MARKS[status]} {status}" if marks else status,),
         "Size Detail": format_params(case.params, shared),
         "Latency": cell(SECONDS, metrics.seconds),
         "Value": cell(case.unit, metrics.value) if case.unit != SECONDS else (),
         "Reference": cell(SECONDS, metrics.reference_seconds),
-        "Speedup": cell("×", metrics.speedup),
+        "Speedup": () if named else cell("×", metrics.speedup),
+        **named,
         "GB/s": _figure(metrics.seconds and metrics.bytes_per_second, 1e9),
         "BW util": cell("%", metrics.bw_util_percent),
         "TFLOPS": _figure(metrics.seconds and metrics.tflops),

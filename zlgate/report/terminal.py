@@ -42,7 +42,10 @@ def of_run(run: Run) -> str:
 def table(model: Table) -> str:
     if not model.rows:
         return ""
-    rows = [model.titles, *([plain(cell) for cell in row] for row in model.rows)]
+    rows = [
+        list(map(one_line, model.titles)),
+        *([plain(cell) for cell in row] for row in model.rows),
+    ]
     widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*rows, strict=True)]
     layout = "  ".join(
         f"{{:{'<' if left else '>'}{width}}}"

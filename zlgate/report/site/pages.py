@@ -42,8 +42,10 @@ class _Row:
     def metrics(self) -> Metrics:
         """Of the runner's newest commit."""
         timeline = self.trend.timeline
-        latest = (float(each[-1, self.column]) for each in (timeline.values, timeline.references))
-        return metrics_of(self.case, *latest)
+        latest = -1, self.column
+        return metrics_of(
+            self.case, float(timeline.values[latest]), float(timeline.references[latest])
+        )
 
     @property
     def is_current(self) -> bool:
