@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,9 @@ from zlgate.model.selection import MOST_SHARDS
 from zlgate.model.verdict import SCHEMA_VERSION, Verdict
 from zlgate.readers.pairing import paired
 from zlgate.readers.recognise import read_source
-from zlgate.readers.source import Hints, Source
+from zlgate.readers.source import MOST_BYTES, Hints, Source
 
-MOST_BYTES = 1 << 30
+_PIECE_BYTES = 1 << 22
 
 
 def read(
@@ -31,18 +32,23 @@ def read(
     x: Sequence[str] = (),
     reference: str | None = None,
 ) -> Run:
-    """The run in a result file, or in an Arrow table with the columns of the plain table.
+    """The run in a result file, a folder of them, or an Arrow table with the plain table's columns.
 
-    For a file, the keywords are `--from`, `--unit`, `--x` and `--reference`.
+    The keywords are `--from`, `--unit`, `--x` and `--reference`.
     """
     if isinstance(source, pa.Table):
         run = _plain(source, "the table", Origin())
         return paired(run, reference, "the table") if reference else run
     if not isinstance(source, str | os.PathLike):
         raise ZlgateError(f"read() takes a path or a pyarrow.Table, not {type(source).__name__}")
-    found = read_run_or_verdict(Path(source), Hints(format, unit, tuple(x), reference))
+    return _as_run(
+        read_run_or_verdict(Path(source), Hints(format, unit, tuple(x), reference)), source
+    )
+
+
+def _as_run(found: Run | Verdict, path: str | os.PathLike[str]) -> Run:
     if isinstance(found, Verdict):
-        raise ZlgateError(f"{source} is a verdict, not a run. Print it with `zlgate show`")
+        raise ZlgateError(f"{path} is a verdict, not a run. Print it with `zlgate show`")
     return found
 
 
@@ -55,31 +61,41 @@ def read_verdict(path: Path) -> Verdict:
 
 def read_run_or_verdict(path: Path, hints: Hints | None = None) -> Run | Verdict:
     hints = hints or Hints()
-    found = _read_file(path, hints)
+    found = _read_folder(path, hints) if path.is_dir() else _read_file(path, hints)
     if hints.reference and isinstance(found, Run):
         return paired(found, hints.reference, str(path))
     return found
+
+
+def _read_folder(folder: Path, hints: Hints) -> Run:
+    from zlgate.readers.folder import read_folder
+
+    shared = replace(hints, for_folder=True)
+    return read_folder(folder, lambda path: _as_run(_read_file(path, shared), path))
 
 
 def _read_file(path: Path, hints: Hints) -> Run | Verdict:
     data = _bytes(path)
     name = str(path)
     if data.startswith(b"PAR1"):
-        if parquet.holds_run(data):
-            return parquet.decode(data, name)
-        import pyarrow.parquet as pq
-
-        try:
-            table = pq.ParquetFile(pa.BufferReader(data)).read()
-        except (pa.ArrowException, OSError) as error:
-            raise ZlgateError(f"{name} is a damaged Parquet file: {error}") from error
-        return _plain(table, name, Origin(file=path.name))
+        return _read_parquet(data, path)
     text = _decoded(data, name)
     del data
     source = Source(path, text, hints)
     if text.lstrip().startswith("{") and source.having("schema_version", "cases"):
         return _verdict(source.documents[0], text, name)
     return read_source(source)
+
+
+def _read_parquet(data: bytes, path: Path) -> Run:
+    from zlgate.readers import plain
+    from zlgate.readers.parquet_table import read_columns
+
+    name = str(path)
+    if parquet.holds_run(data):
+        read_columns(data, name, parquet.is_decoded)  # which refuses a file that is too large
+        return parquet.decode(data, name)
+    return _plain(read_columns(data, name, plain.is_known), name, Origin(file=path.name))
 
 
 def _plain(table: pa.Table, name: str, origin: Origin) -> Run:
@@ -103,7 +119,9 @@ def _bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size <= MOST_BYTES:
             with path.open("rb") as file:
-                data = file.read(MOST_BYTES + 1)  # a pipe has no size
+                # A pipe has no size, and `read` reserves as much memory as it is asked for.
+                pieces = iter(lambda: file.read(_PIECE_BYTES), b"")
+                data = b"".join(islice(pieces, MOST_BYTES // _PIECE_BYTES + 1))
             if len(data) <= MOST_BYTES:
                 return data
     except OSError as error:

@@ -8,7 +8,7 @@ from zlgate.cli.output import EXIT_CODES, emit, say
 
 
 @click.command(short_help="Judge a change against the history, or one file against another.")
-@click.argument("files", nargs=-1, metavar="[OLD NEW]", type=options.FILE)
+@click.argument("files", nargs=-1, metavar="[OLD NEW]", type=click.Path(path_type=Path))
 @options.base
 @options.head
 @click.option(

@@ -28,7 +28,8 @@ def import_(
 ) -> None:
     """Store result files as one run. A case that is in several of them gets further rounds.
 
-    Where files name no op, as perf_report's do, their own names tell their cases apart.
+    Where files name no op, as perf_report's do, their own names tell their cases apart. In
+    a folder, a file's name is always its op.
 
     asv's results folder is stored as a history: one run a file, each at its own commit.
 
@@ -38,12 +39,13 @@ def import_(
       zlgate import .asv/results
     """
     from zlgate.cli.context import workspace_here
-    from zlgate.gate.files import import_as_history, import_as_one_run
+    from zlgate.gate.asv_import import import_as_history, is_asv_folder
+    from zlgate.gate.files import import_as_one_run
 
     workspace = workspace_here(history, runner)
-    if not any(file.is_dir() for file in files):
+    if not any(file.is_dir() and is_asv_folder(file) for file in files):
         import_as_one_run(workspace, files, commit, hints)
     elif len(files) > 1 or commit:
-        raise click.UsageError("give a results folder alone, and without --commit")
+        raise click.UsageError("give asv's results folder alone, and without --commit")
     else:
         import_as_history(workspace, files[0], hints["reference"])

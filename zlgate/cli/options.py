@@ -100,7 +100,7 @@ def reading(command: Command) -> Command:
         click.option(
             "--reference",
             metavar="NAME",
-            help="The rows or column that the others' speedup is relative to.",
+            help="The rows or column that the others' speedup is relative to. Several: A,B.",
         ),
         click.option(
             "--x",

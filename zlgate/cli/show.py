@@ -56,7 +56,8 @@ def show(
 
         names = settings.load(workspace.root, None)
         layout = {"kernel": names.kernel_name, "reference": names.reference_name}
-    if what and Path(what).exists() and not Path(what).is_dir():
+    # A folder may have a branch's name, which cannot end with a slash.
+    if what and Path(what).exists() and (what.endswith("/") or not Path(what).is_dir()):
         with if_slow(f"Reading {what}", say):
             found = read_run_or_verdict(Path(what), Hints(**hints))
         emit(found, format, outputs, **layout)

@@ -1,8 +1,6 @@
 """Result files of other tools: comparing two, and storing some under a commit and a runner."""
 
-import hashlib
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +16,8 @@ from zlgate.judge.lineup import Lineup
 from zlgate.model.case import NO_UNIT
 from zlgate.model.errors import ZlgateError
 from zlgate.model.notes import Caveat
-from zlgate.model.origin import DEFAULT_RUNNER, Origin
-from zlgate.model.progress import Say, counted, if_slow
+from zlgate.model.origin import Origin
+from zlgate.model.progress import Say, if_slow
 from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 from zlgate.model.units import count, some
@@ -131,37 +129,3 @@ def _commit(workspace: Workspace, given: str | None, stated: set[str]) -> str:
     except ZlgateError as error:
         message = f"the file's own commit is not here, so give --commit: {error}"
         raise ZlgateError(message) from error
-
-
-def import_as_history(workspace: Workspace, folder: Path, reference: str | None) -> None:
-    """All files are read before any is stored. Importing the same ones again changes nothing."""
-    say = workspace.say
-    files = sorted(
-        f for f in folder.rglob("*.json") if f.name not in ("benchmarks.json", "machine.json")
-    )
-    if not files:
-        raise ZlgateError(f"{folder} has no asv result file")
-    counting = counted(files, len(files), "Read {} of {} files", say)
-    runs = [read(file, format="asv", reference=reference) for file in counting]
-    # Machines and environments are not comparable, so each is a runner where there are several.
-    several = [
-        key
-        for key in ("host", "environment")
-        if len({run.origin.conditions.get(key) for run in runs}) > 1
-    ]
-    origins = []
-    for file, run in zip(files, runs, strict=True):
-        origin = run.origin
-        commit = str(origin.commit)
-        if not re.fullmatch(r"[0-9a-f]{40}", commit):
-            commit = workspace.repository.commit(commit)
-        parts = [workspace.runner_name, *(origin.conditions.get(key) for key in several)]
-        runner = replace(origin.runner, name="/".join(filter(None, parts)) or DEFAULT_RUNNER)
-        digest = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
-        origins.append(replace(origin, id=digest, commit=commit, runner=runner))
-    stored = counted(runs, len(runs), "Stored {} of {} runs", say)
-    for run, origin in zip(stored, origins, strict=True):
-        workspace.store(run.with_origin(**vars(origin)))
-    names = sorted({str(origin.runner) for origin in origins})
-    commits = len({origin.commit for origin in origins})
-    say(f"Imported {count(len(runs), 'run')} of {count(commits, 'commit')} on {some(names, 8)}")

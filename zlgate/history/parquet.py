@@ -132,6 +132,11 @@ def _sum(data: bytes) -> bytes:
     return b"%08x" % zlib.crc32(data)
 
 
+def is_decoded(column: str) -> bool:
+    """The others only repeat the footer, for SQL engines."""
+    return column in (*CASE_SCHEMA.names, *_SAMPLE_COLUMNS, *_REFERENCE_COLUMNS)
+
+
 def holds_run(data: bytes) -> bool:
     import pyarrow.parquet as pq
 

@@ -7,13 +7,15 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from zlgate._files import read
 from zlgate.history.git import Repository
 from zlgate.history.state import scratch_folder
+from zlgate.measure.harness_output import Output
 from zlgate.measure.harness_settings import Harness
 from zlgate.measure.measurer import Measurer
 from zlgate.model.case import Measurement, as_stored
@@ -81,6 +83,7 @@ class _Side:
     measurer: HarnessMeasurer
     folder: Path
     origin: Origin | None = None
+    output: Output = field(default_factory=Output)
 
     def measure(self, selection: Selection, rounds: int | None) -> list[Measurement]:
         total = rounds or 1
@@ -95,7 +98,8 @@ class _Side:
             output, listing, log = (Path(scratch, name) for name in ("output", "cases", "log"))
             listing.write_text("".join(f"{each}\n" for each in ids), encoding="utf-8")
             command = _filled(harness.command, ids, output, listing)
-            failure = _call(command, self.folder, harness.timeout_seconds, log)
+            call = partial(_call, command, self.folder, harness.timeout_seconds, log)
+            failure = self.output.fill(output, harness.command, call)
             written = any("{output}" in argument for argument in harness.command)
             try:
                 run = read(

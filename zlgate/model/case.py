@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, NamedTuple, Self
 
 State = Literal["ok", "error", "wrong", "skipped"]
@@ -124,6 +125,16 @@ def case_id(op: str, params: Mapping[str, str]) -> str:
     """`op[a=1,b=2]`, sorted by name so that reordering parameters keeps a case's history."""
     inside = ",".join([f"{name}={params[name]}" for name in sorted(params)])
     return f"{op}[{inside}]" if inside else op
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """asv lets parameters share a name. Here a second `n` is `n_2`."""
+    result: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        unused = (each for each in numbered if each not in names and each not in result)
+        result.append(next(unused) if name in result else name)
+    return result
 
 
 @lru_cache(maxsize=4096)

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from zlgate.model.case import BYTES, SECONDS, Case, Measurement, case_id, unquoted
+from zlgate.model.case import BYTES, SECONDS, Case, Measurement, case_id, distinct_names, unquoted
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin, Runner
-from zlgate.readers.source import Results, Source
+from zlgate.readers.source import Results, Source, limited
 
 _MOST_COMBINATIONS = 1_000_000
 
@@ -35,7 +35,9 @@ def read(source: Source) -> Results:
             entry |= {f"stats_{q}": [each.get(q) for each in stats] for q in ("q_25", "q_75")}
         else:
             entry = {"result": entry}
-        found += _measurements(name, entry, described.get(name, {}))
+        if len(found) + math.prod(map(len, entry.get("params") or [])) > _MOST_COMBINATIONS:
+            raise ValueError(f"with {name}, it has over a million combinations")
+        found += limited(_measurements(name, entry, described.get(name, {})))
     machine = document.get("params", {})
     conditions = {"host": machine.get("machine"), "environment": document.get("env_name")}
     origin = Origin(
@@ -64,9 +66,7 @@ def _measurements(
     name: str, entry: dict[str, Any], described: dict[str, Any]
 ) -> Iterator[Measurement]:
     axes = entry.get("params") or []
-    if math.prod(map(len, axes)) > _MOST_COMBINATIONS:
-        raise ValueError(f"{name} has over a million combinations")
-    names = described.get("param_names", [])
+    names = distinct_names(described.get("param_names", []))
     if len(names) != len(axes):
         names = [f"param{number}" for number in range(1, len(axes) + 1)]
     unit = described.get("unit") or _unit_by_name(name.rpartition(".")[2])

@@ -1,7 +1,9 @@
-"""The output of hipblaslt-bench and rocblas-bench: a header and a row for each problem."""
+"""The output of hipblaslt-bench and rocblas-bench: headers, each with a row for each problem."""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.origin import Origin, Runner
@@ -10,12 +12,26 @@ from zlgate.readers.unique import with_unique_ids
 
 _SPEED = re.compile(r"(hipblaslt|rocblas|hipblas)-(gflops|gb/s)", re.IGNORECASE)
 _SOLUTION = re.compile(r"\[(\d+)\]:")
+# These describe the solution, the card or the timing loop, and not the problem.
 _NO_PARAMETER = re.compile(
-    r"freq|mclk|iters|efficiency|solution|kernel_name|granularity|tiles", re.I
+    r"freq|mclk|iters|efficiency|solution|kernel_name|granularity|tiles"
+    r"|_gran$|^num_cu|^mem_(read|write)_bytes",
+    re.IGNORECASE,
 )
-_CHECK = re.compile(r"norm_error|[ar]tol", re.IGNORECASE)
+_CHECK = re.compile(r"norm[-_]error|[ar]tol")
+_NUMBER = re.compile(r"-?\d[\d.]*(e[-+]?\d+)?", re.IGNORECASE)
 _DEVICE = re.compile(r"Device ID \d+ : (.+?) gfx")
 _NAME = re.compile(r"--Solution name:\s*(\S+)")
+# The relative errors that hipBLASLt's own tests allow. Its limits for types wider than f16 are
+# tighter still, but do not hold for every routine and size of rocBLAS.
+_ERROR_LIMITS = {r"f[46]_": 0.5, r"bf8": 0.25, r"f8": 0.125, r"bf16": 0.1, r".": 0.01}
+_LIMIT_OF_UNKNOWN_TYPE = 0.1
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    is_further_solution: bool
 
 
 def recognises(source: Source) -> bool:
@@ -24,26 +40,17 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Results:
     found: list[Measurement] = []
-    rows = [*source.rows(), (0, [""])]
-    newest_is_kept = False
-    for (before, titles), (line, cells) in pairwise(rows):
-        if (name := _NAME.match(titles[0])) and newest_is_kept:
-            found[-1].case.config = name[1]
-        if not any(map(_SPEED.fullmatch, titles)):
-            continue
-        if len(cells) != len(titles):
-            raise source.error(before, "this header is not followed by a row of as many fields")
-        numbered = _SOLUTION.match(titles[0])
-        titles = [_SOLUTION.sub("", titles[0]), *titles[1:]]
-        measurement = _measurement(dict(zip(titles, cells, strict=True)), source, line)
-        # Of the solutions that are tried for one problem, the library would use the fastest.
-        if numbered and numbered[1] != "0" and found and found[-1].case.id == measurement.case.id:
-            newest_is_kept = measurement.rounds < found[-1].rounds  # type: ignore[operator]
-            if newest_is_kept:
-                found[-1] = measurement
+    speed = _SPEED.search(source.text)
+    assert speed is not None
+    for row, solution in _rows(source):
+        measurement = _measurement(row, speed[1].lower(), source)
+        measurement.case.config = solution
+        problem = _without_tuning(measurement.case)
+        if row.is_further_solution and found and _without_tuning(found[-1].case).id == problem.id:
+            best = min(found[-1], measurement, key=_wrong_or_fastest_first)
+            found[-1] = best._replace(case=_without_tuning(best.case))
         else:
             found.append(measurement)
-            newest_is_kept = True
     device = _DEVICE.search(source.log)
     unsolved = "No solution was found for a problem, so it is not in the log."
     origin = Origin(
@@ -53,20 +60,94 @@ def read(source: Source) -> Results:
     return Results(with_unique_ids(found), origin)
 
 
-def _measurement(row: dict[str, str], source: Source, line: int) -> Measurement:
-    first = next(at for at, title in enumerate(row) if _SPEED.fullmatch(title))
-    params = {k: v for k, v in list(row.items())[:first] if not _NO_PARAMETER.search(k)}
-    speeds = {m[2].lower(): (m[1].lower(), row[m[0]]) for m in map(_SPEED.fullmatch, row) if m}
-    library = next(iter(speeds.values()))[0]
+def _without_tuning(case: Case) -> Case:
+    """Where several values of these are tried, they are a part of the solution."""
+    params = {name: value for name, value in case.params.items() if name not in ("splitK", "wgm")}
+    return replace(case, id=case_id(case.op, params), params=params)
+
+
+def _wrong_or_fastest_first(measurement: Measurement) -> float:
+    """Of a problem's solutions the library would use the fastest, but none may be wrong."""
+    return measurement.rounds[0][0] if measurement.rounds else -1.0
+
+
+def _rows(source: Source) -> Iterator[tuple[_Row, str | None]]:
+    """Each with the name of its solution."""
+    rows: list[_Row] = []
+    names = {}
+    titles: list[str] = []
+    header_without_row = 0
+    is_further = False
+    winner_follows = False
+    for line, cells in source.rows():
+        if _is_header(cells) and not header_without_row:
+            numbered = _SOLUTION.match(cells[0])
+            titles = [_SOLUTION.sub("", cells[0]), *cells[1:]]
+            header_without_row = line
+            is_further = winner_follows or bool(numbered and numbered[1] != "0")
+            winner_follows = False
+        elif name := _NAME.match(cells[0]):
+            names[len(rows) - 1] = name[1]
+        elif cells[0].lower().startswith("winner:"):  # the best solution is printed once more
+            winner_follows = True
+        elif titles and len(cells) > len(titles) / 2 and any(map(_NUMBER.fullmatch, cells)):
+            if len(cells) != len(titles):
+                raise source.wrong_width(line, cells, titles)
+            by_title: dict[str, str] = {}
+            for title, cell in zip(titles, cells, strict=True):
+                by_title.setdefault(title, cell)  # where there is a second `us`, it is the CPU's
+            rows.append(_Row(line, by_title, is_further))
+            header_without_row = 0
+        elif _is_header(cells):
+            break
+    if header_without_row:
+        raise source.error(header_without_row, "this header is not followed by a row")
+    return ((row, names.get(at)) for at, row in enumerate(rows))
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and any(map(_is_figure, cells)) and not any(map(_NUMBER.fullmatch, cells))
+
+
+def _is_figure(title: str) -> bool:
+    """Some routines have neither of the speeds."""
+    return title.lower() == "us" or _SPEED.fullmatch(title) is not None
+
+
+def _measurement(row: _Row, library: str, source: Source) -> Measurement:
+    cells = list(row.cells.items())
+    first = next(at for at, (title, _) in enumerate(cells) if _is_figure(title))
+    params = {title: cell for title, cell in cells[:first] if not _NO_PARAMETER.search(title)}
+    figures = {title.lower(): cell.lower() for title, cell in reversed(cells[first:])}
+    library = next((match[1] for match in map(_SPEED.fullmatch, figures) if match), library)
     op = params.pop("function", library)
-    case = Case(case_id(op, params), op, params)
-    checks = {k: v.lower() for k, v in list(row.items())[first:] if _CHECK.match(k)}
-    if faults := [f"{k} is {v}" for k, v in checks.items() if re.search("nan|inf|failed", v)]:
+    checks = {title: figures[title] for title in sorted(figures) if _CHECK.match(title)}
+    case = Case(case_id(op, params), op, params, checked=bool(checks))
+    if faults := list(_faults(checks, _error_limit(params), source, row.line)):
         return Measurement(case.ended("wrong", ", ".join(faults)))
-    seconds = source.number({k.lower(): v for k, v in row.items()}["us"], line) / 1e6
-    if "gflops" in speeds:
-        case.flops = source.number(speeds["gflops"][1], line) * 1e9 * seconds
-    if "gb/s" in speeds:
+    seconds = source.number(figures["us"], row.line) / 1e6
+    if speed := figures.get(f"{library}-gflops"):
+        case.flops = source.number(speed, row.line) * 1e9 * seconds
+    if speed := figures.get(f"{library}-gb/s"):
         gigabyte = 2**30 if library == "hipblaslt" else 1e9
-        case.bytes = source.number(speeds["gb/s"][1], line) * gigabyte * seconds
+        case.bytes = source.number(speed, row.line) * gigabyte * seconds
     return Measurement(case, [[seconds]])
+
+
+def _faults(checks: dict[str, str], limit: float, source: Source, line: int) -> Iterator[str]:
+    for title, cell in checks.items():
+        if re.search("nan|inf|failed", cell):
+            yield f"{title} is {cell}"
+        elif title.startswith("norm") and cell and abs(source.number(cell, line)) >= limit:
+            yield f"{title} is {cell}, where under {limit:g} is allowed"
+
+
+def _error_limit(params: dict[str, str]) -> float:
+    """That of the narrowest type in the problem."""
+    types = " ".join(
+        value.lower() for title, value in params.items() if re.fullmatch(r"(?i)[a-d]_type", title)
+    )
+    if not types:
+        return _LIMIT_OF_UNKNOWN_TYPE
+    types += f" {params.get('compute_type', '')}"
+    return next(limit for pattern, limit in _ERROR_LIMITS.items() if re.search(pattern, types))

@@ -8,7 +8,7 @@ from typing import Any
 
 from zlgate.model.case import Case, Measurement
 from zlgate.model.origin import Origin
-from zlgate.readers.source import Results
+from zlgate.readers.source import Results, limited
 
 _SIZE = re.compile(r"torch\.Size\((\[[^\]]*\])\)")
 _OLD_MODES = {"cuda": "kernel", "cpu": "operator"}
@@ -36,7 +36,7 @@ class Table:
 def results(tables: Iterable[Table], warnings: Iterable[str]) -> Results:
     tables = list(tables)
     empty = tuple((table.op, table.setting) for table in tables if not table.rows)
-    found = [measurement for table in tables for measurement in _measurements(table)]
+    found = list(limited(each for table in tables for each in _measurements(table)))
     return Results(found, Origin(warnings=tuple(dict.fromkeys(warnings)), empty_tables=empty))
 
 

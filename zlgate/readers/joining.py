@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from zlgate.model.case import Case, Measurement, case_id, parse_params
@@ -44,7 +44,12 @@ def joined(runs: Sequence[Run], ops: Sequence[str]) -> Run:
     return Run.of(_origin([run.origin for run in runs]), told_apart(described))
 
 
-def _named(run: Run, op: str, new_ids: set[str]) -> Iterator[Measurement]:
+def with_op(run: Run, op: str) -> Run:
+    """With this op, in their ids too, for the cases that lack one."""
+    return Run.of(run.origin, _named(run, op, run.index))
+
+
+def _named(run: Run, op: str, new_ids: Container[str]) -> Iterator[Measurement]:
     for each in run.measurements():
         case = each.case
         if op and _lacks_op(case, run.origin):

@@ -9,7 +9,7 @@ from zlgate.model.case import NO_UNIT, Case, Measurement, case_id
 from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.readers.quantities import base_unit
-from zlgate.readers.source import Results, Source
+from zlgate.readers.source import Results, Source, limited
 from zlgate.readers.unique import with_unique_ids
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)|", re.IGNORECASE)
@@ -33,7 +33,8 @@ def recognises_in_log(source: Source) -> bool:
 
 
 def read(source: Source) -> Results:
-    found = [each for table in _tables(source) for each in _measurements(table, source)]
+    tables = _tables(source)
+    found = list(limited(each for table in tables for each in _measurements(table, source)))
     lines = dict.fromkeys(each.case.params["line"] for each in found if each.case.unit == NO_UNIT)
     warning = (
         f"The file gives no unit for {', '.join(lines)}. Name it with `--unit`, such as GB/s or ms."
@@ -141,7 +142,10 @@ def _measurements(table: _Table, source: Source) -> Iterator[Measurement]:
 def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
     """The x columns. They come first, but nothing marks where they end."""
     lower = [title.lower() for title in table.titles]
-    if names := source.hints.x:
+    names = source.hints.x
+    if source.hints.for_folder:
+        names = tuple(name for name in names if name.lower() in lower)
+    if names:
         if absent := [name for name in names if name.lower() not in lower]:
             raise ZlgateError(
                 f"--x {absent[0]}: {source.path} has the columns {', '.join(table.titles)}"
@@ -153,6 +157,11 @@ def _axes(table: _Table, has_unit: list[bool], source: Source) -> list[int]:
     textual = [at for at, cells in enumerate(columns) if not all(map(_NUMBER.fullmatch, cells))]
     count = 1 + max(textual, default=0)
     if count == len(columns) or any(map(_is_whole, columns[count:-1])):
+        # Newer releases end each line's title with the y label, even if that is no unit.
+        labelled = [bool(_TITLED.fullmatch(title)) for title in table.titles]
+        first = labelled.index(True) if any(labelled) else 0
+        if first >= count and all(labelled[first:]) and all(map(_is_whole, columns[count:first])):
+            return list(range(first))
         raise ZlgateError(
             f"{source.path} does not say which of {', '.join(table.titles)} are x values, nor the "
             "unit of the others. Name them with --x (as in --x M,N,K) and --unit"

@@ -16,7 +16,7 @@ from zlgate.model.case import Case, Measurement, parse_params
 from zlgate.model.errors import ZlgateError
 from zlgate.model.ragged import Floats, Ints
 from zlgate.readers.names import bracketed
-from zlgate.readers.source import Results, Source
+from zlgate.readers.source import MOST_CASES, Results, Source
 from zlgate.readers.unique import told_apart
 
 REQUIRED = ("case", "seconds")
@@ -88,6 +88,10 @@ def _header(
     return None
 
 
+def is_known(title: str) -> bool:
+    return _column_name(title) in _KNOWN
+
+
 def _column_name(title: str) -> str:
     return re.sub(r"[ -]", "_", title.strip().lower())
 
@@ -99,7 +103,7 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
     error, errors = columns.text("error")
     rounds, _ = columns.text("round")
     device, devices = columns.text("device")
-    is_reference = columns.is_reference()
+    role, references = columns.roles()
     seconds, timed = columns.numbers("seconds")
     amounts = {amount: columns.amounts(amount) for amount in _AMOUNTS}
 
@@ -112,24 +116,27 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
     if several_devices := len(devices) > 2:
         keys = _by_device(keys, device[rows])
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first) > MOST_CASES:
+        raise _too_many_cases(name)
     group = first[group]  # cases keep the order of the file
-    order = np.lexsort((rounds[rows], is_reference[rows], group))
+    order = np.lexsort((rounds[rows], role[rows], group))
     rows = rows[order]
     group = group[order]
     seconds = seconds[rows]
     rounds = rounds[rows]
-    is_reference = is_reference[rows]
+    role = role[rows]
+    is_reference = role > 0
     error = error[rows]
     timed = timed[rows]
 
     starts = np.flatnonzero(np.diff(group, prepend=-1))
     new_round = np.diff(group, prepend=-1) | np.diff(rounds, prepend=-1)
-    new_round |= np.diff(is_reference, prepend=-1)
-    by_case: dict[int, tuple[list[Floats], list[Floats]]] = {}
+    new_round |= np.diff(role, prepend=-1)
+    by_case: dict[int, dict[int, list[Floats]]] = {}
     all_timed = timed.all()
     for start, end in pairwise([*np.flatnonzero(new_round).tolist(), len(rows)]):
         samples = seconds[start:end] if all_timed else seconds[start:end][timed[start:end]]
-        by_case.setdefault(group[start], ([], []))[is_reference[start]].append(samples)
+        by_case.setdefault(group[start], {}).setdefault(role[start], []).append(samples)
 
     def per_case(values: Floats) -> Iterator[float | None]:
         own = np.fmax.reduceat(np.where(is_reference, np.nan, values[rows]), starts)
@@ -137,11 +144,11 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
         return (value if value > 0 else None for value in either.tolist())
 
     measurements = []
-    for row, (kernel, reference), failure, untimed, size, flops, peak in zip(
+    for row, by_role, failure, untimed, size, flops, peak in zip(
         rows[starts].tolist(),
         by_case.values(),
         np.maximum.reduceat(error, starts).tolist(),
-        np.maximum.reduceat(~timed & (is_reference == 0), starts).tolist(),
+        np.maximum.reduceat(~timed & ~is_reference, starts).tolist(),
         *(per_case(values) for values in amounts.values()),
         strict=True,
     ):
@@ -151,13 +158,20 @@ def read_table(table: pa.Table, name: str, place: Place | None = None) -> list[M
         found.peak_bytes_per_second = peak
         if failure or untimed:
             found = found.ended("error", errors[failure] or "a row has no time and no error")
-        measurements.append(Measurement(found, kernel, reference))
+        measurement = Measurement(found, by_role.pop(0, []), by_role.get(1, []))
+        if by_role.keys() - {1}:
+            measurement = measurement.against({references[at]: by_role[at] for at in by_role})
+        measurements.append(measurement)
     if not several_devices:
         return measurements
     stated = np.maximum.reduceat(device[rows], starts).tolist()
     return told_apart(
         zip(({"device": devices[each]} for each in stated), measurements, strict=True)
     )
+
+
+def _too_many_cases(name: str) -> ZlgateError:
+    return ZlgateError(f"{name} has more than the limit of {MOST_CASES:,} cases. Split it")
 
 
 def _by_device(keys: Ints, device: Ints) -> Ints:
@@ -204,6 +218,8 @@ class _Columns:
             encoded = self._columns[key].cast(pa.string()).dictionary_encode("encode")
         except pa.ArrowException as error:
             raise ZlgateError(f"{self._name}: the column `{key}` is not text: {error}") from error
+        if key in ("case", "op") and len(encoded.dictionary) > MOST_CASES:
+            raise _too_many_cases(self._name)
         codes = {"": 0}
         recoded = [
             codes.setdefault((text or "").strip(), len(codes))
@@ -211,12 +227,21 @@ class _Columns:
         ]
         return np.array(recoded, dtype=np.int64)[encoded.indices.to_numpy()], list(codes)
 
-    def is_reference(self) -> Ints:
-        role, roles = self.text("role")
-        for code, text in enumerate(roles):
-            if text.lower() not in ("", "kernel", "reference"):
-                self.refuse(role == code, f"the role is {text!r}, not `kernel` or `reference`")
-        return np.array([text.lower() == "reference" for text in roles], dtype=np.int64)[role]
+    def roles(self) -> tuple[Ints, list[str]]:
+        """Each row's code, and the name of each: 0 is the kernel, and 1 a reference with none."""
+        role, texts = self.text("role")
+        codes = {"": 0, "reference": 1}
+        recoded = []
+        for code, text in enumerate(texts):
+            kind, _, name = (part.strip() for part in text.partition(":"))
+            if kind.lower() == "reference":
+                recoded.append(codes.setdefault(name or "reference", len(codes)))
+                continue
+            if text.lower() not in ("", "kernel"):
+                reason = f"the role is {text!r}, not `kernel`, `reference` or `reference:NAME`"
+                self.refuse(role == code, reason)
+            recoded.append(0)
+        return np.array(recoded, dtype=np.int64)[role], list(codes)
 
     def numbers(self, key: str) -> tuple[Floats, Any]:
         """The values, NaN where empty, and which rows are not empty."""

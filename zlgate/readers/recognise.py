@@ -9,7 +9,7 @@ from zlgate.model.errors import ZlgateError
 from zlgate.model.origin import Origin
 from zlgate.model.run import Run
 from zlgate.readers.registry import ALIASES, READERS
-from zlgate.readers.source import Results, Source
+from zlgate.readers.source import MOST_CASES, Results, Source, TooLarge
 
 _MALFORMED = (
     LookupError,
@@ -20,6 +20,10 @@ _MALFORMED = (
     RecursionError,
     csv.Error,
 )
+
+
+class NoResults(ZlgateError):
+    """A file that is in no known format, unlike a broken one of a known format."""
 
 
 def read_source(source: Source) -> Run:
@@ -33,13 +37,18 @@ def read_source(source: Source) -> Run:
             if reader.recognises(source):
                 others = _other_formats(source, name, candidates[at + 1 :])
                 return _run(source, name, reader.read(source), others)
+        except TooLarge as error:
+            raise ZlgateError(
+                f"{source.path} expands to more than the limit of {MOST_CASES:,} cases or 1 GiB. "
+                "Split it"
+            ) from error
         except _MALFORMED as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise ZlgateError(f"{source.path} is not a valid {name} file: {reason}") from error
     first = source.log.lstrip()[:80].partition("\n")[0].strip()
     what = f"no {forced} results" if forced else "no results in a format that zlgate reads"
     start = f"it begins {first!r}" if first else "it is empty"
-    raise ZlgateError(
+    raise NoResults(
         f"{source.path} has {what}, and no header with the columns `case` and `seconds`; {start}"
     )
 

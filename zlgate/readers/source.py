@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,9 @@ _TIMESTAMP = re.compile(
 _DOCUMENT = re.compile(r'^\s*\{\s*["}]', re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
 
+MOST_BYTES = 1 << 30
+MOST_CASES = 2_000_000
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -33,11 +36,27 @@ class Hints:
     unit: str | None = None
     x: tuple[str, ...] = ()
     reference: str | None = None
+    for_folder: bool = False
+    """Whether these are for all files of a folder, so that a file may have only some of `x`."""
 
 
 class Results(NamedTuple):
     measurements: list[Measurement]
     origin: Origin | None = None
+
+
+def limited(measurements: Iterable[Measurement]) -> Iterator[Measurement]:
+    """For formats whose cases multiply: a title for every row, or every combination of values."""
+    size = 0
+    for number, each in enumerate(measurements, 1):
+        size += len(each.case.id)
+        if number > MOST_CASES or size > MOST_BYTES:
+            raise TooLarge
+        yield each
+
+
+class TooLarge(Exception):
+    """A file expands to more than `MOST_CASES`, or their names to more than `MOST_BYTES`."""
 
 
 @dataclass
@@ -94,6 +113,28 @@ class Source:
             )
             if any(cells := [cell.strip() for cell in cells]):
                 yield number, cells
+
+    def delimiter_of_header(self, titles: set[str]) -> str | None:
+        """Of the first line that has all of these titles, in any order and letter case."""
+        longest = max(sorted(titles), key=len)
+        if longest not in self.text and longest not in self.text[:100_000].lower():
+            return None
+        for line in self.lines:
+            for delimiter in ",;\t" if longest in line.lower() else "":
+                if titles <= {cell.strip(' "') for cell in line.lower().split(delimiter)}:
+                    return delimiter
+        return None
+
+    def records(self, titles: set[str]) -> Iterator[tuple[int, dict[str, str]]]:
+        """The line number and the cells, by lower-case title, of each row under such a header."""
+        header: list[str] = []
+        for line, cells in self.rows(0, self.delimiter_of_header(titles) or ","):
+            if titles <= set(lower := [cell.lower() for cell in cells]):
+                header = lower
+            elif header and sum(map(bool, cells)) > 1:  # else it is a title, or a line of a log
+                if len(cells) < len(header) or any(cells[len(header) :]):
+                    raise self.wrong_width(line, cells, header)
+                yield line, dict(zip(header, cells, strict=False))
 
     def number(self, text: str, line: int) -> float:
         try:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from zlgate.model.case import Case, Measurement, case_id
 from zlgate.model.compiled import Details
-from zlgate.readers.source import Results, Source
+from zlgate.readers.source import MOST_CASES, Results, Source, TooLarge
 from zlgate.readers.unique import numbered_by_key
 
 _HEADER = re.compile(r'[ "]*GFlops(PerCU)?[ "]*([,;\t])[ "]*SizeI', re.IGNORECASE)
-_NO_SOLUTION = re.compile(r"(?i)winner|tilespercu$|totalgranularity$|$")
+_NO_SOLUTION = re.compile(r"(?i)winner|tilespercu$|totalgranularity$|gbpsbw$|$")
 
 
 class _Table:
@@ -38,6 +38,8 @@ def read(source: Source) -> Results:
             tables.append(_Table(cells))
         elif len(cells) > 3:
             tables[-1].rows.append((line, cells))
+    if sum(len(table.rows) * len(table.solutions) for table in tables) > MOST_CASES:
+        raise TooLarge
     sizes = Counter(_size(table, *row, source) for table in tables for row in table.rows)
     found = []
     for table in tables:
@@ -59,13 +61,14 @@ def _measurements(
         raise source.wrong_width(line, cells, titles)
     problem = {"size": _size(table, line, cells, source)}
     if sizes[problem["size"]] > 1:  # then their strides tell them apart
-        problem |= {titles[at]: cells[at] for at in range(max(table.extents) + 1, table.total)}
+        strides = range(max(table.extents) + 1, table.total)
+        problem |= {titles[at]: cells[at] for at in strides if not _NO_SOLUTION.match(titles[at])}
     flops = source.number(cells[table.total], line)
     for index, at in enumerate(table.solutions):
         params = problem | {"solution": titles[at]}
         case = Case(case_id("tensile", params), "tensile", params)
         case.details = Details(solution=index).to_json()
-        speed = source.number(cells[at], line)
+        speed = source.number(cells[at] or "0", line)
         if speed == 0:
             yield Measurement(case.ended("skipped", "Tensile skipped the solution"))
         elif not speed > 0:
