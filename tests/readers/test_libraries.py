@@ -95,6 +95,7 @@ def test_every_blas_row_is_a_case_whatever_its_solution(read):
     )
     assert column(run, "id") == ["rocblas[M=8]", "rocblas[M=9]", "rocblas[N=4,incx=1]"]
     assert column(run, "seconds") == pytest.approx([2e-6, 3e-6, 5e-6])
+    assert column(read("M;rocblas-Gflops;us\n8;1;2\n"), "id") == ["rocblas[M=8]"]
     with pytest.raises(zlgate.ZlgateError, match="line 3: 3 fields"):
         read("M,N,rocblas-Gflops,us\n8,8,1,2\n9,9,1")
 

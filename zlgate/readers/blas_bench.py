@@ -79,7 +79,8 @@ def _rows(source: Source) -> Iterator[tuple[_Row, str | None]]:
     header_without_row = 0
     is_further = False
     winner_follows = False
-    for line, cells in source.rows():
+    delimiter = re.search(rf"(?i)([,;\t])[ \"]*{_SPEED.pattern}", source.log)
+    for line, cells in source.rows(0, delimiter[1] if delimiter else ","):
         if _is_header(cells) and not header_without_row:
             numbered = _SOLUTION.match(cells[0])
             titles = [_SOLUTION.sub("", cells[0]), *cells[1:]]
@@ -102,6 +103,8 @@ def _rows(source: Source) -> Iterator[tuple[_Row, str | None]]:
             break
     if header_without_row:
         raise source.error(header_without_row, "this header is not followed by a row")
+    if not rows:
+        raise ValueError("it names a column of speeds, but has no header with it")
     return ((row, names.get(at)) for at, row in enumerate(rows))
 
 
