@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
 from zlgate.gate.remeasuring import Pair, Remeasurer
@@ -141,9 +142,9 @@ def _append(pair: Pair, rounds: tuple[Measurement, Measurement]) -> None:
 
 
 def _one_by_one(measurement: Measurement) -> Iterable[Measurement]:
-    case, rounds, references = measurement
-    fine = replace(case, state="ok", message=None)
-    for number, samples in enumerate(rounds):
-        yield Measurement(fine, [samples], references[number : number + 1])
+    case = measurement.case
+    fine = measurement._replace(case=replace(case, state="ok", message=None))
+    for number in range(len(measurement.rounds)):
+        yield fine.map_rounds(itemgetter(slice(number, number + 1)))
     if case.state != "ok":
         yield Measurement(case)

@@ -7,13 +7,16 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zlgate._files import read
 from zlgate.history.git import Repository
 from zlgate.history.state import scratch_folder
+from zlgate.measure.harness_output import Output
 from zlgate.measure.harness_settings import Harness
 from zlgate.measure.measurer import Measurer
 from zlgate.model.case import Measurement, as_stored
@@ -92,6 +95,7 @@ class _Side:
     place: "HarnessCheckout"
     fingerprint: str
     origin: Origin | None = None
+    output: Output = field(default_factory=Output)
 
     @property
     def ran_own_code(self) -> bool:
@@ -114,9 +118,8 @@ class _Side:
             output, listing, log = (Path(scratch, name) for name in ("output", "cases", "log"))
             listing.write_text("".join(f"{each}\n" for each in ids), encoding="utf-8")
             command = _filled(place.command, ids, output, listing)
-            place.before_round()
-            failure = _call(command, place.folder, place.variables, harness.timeout_seconds, log)
-            place.after_round()
+            call = partial(self._run_in_place, command, log)
+            failure = self.output.fill(output, harness.command, call)
             written = any("{output}" in argument for argument in harness.command)
             try:
                 run = read(
@@ -137,6 +140,14 @@ class _Side:
         whole = not (ids or failure)
         return paired(run, harness.reference, "the harness's results", required=whole)
 
+    def _run_in_place(self, command: list[str], log: Path) -> str | None:
+        place = self.place
+        place.before_round()
+        timeout = self.measurer.harness.timeout_seconds
+        failure = _call(command, place.folder, place.variables, timeout, log)
+        place.after_round()
+        return failure
+
     def once_more(self, ids: list[str]) -> list[Measurement]:
         try:
             return list(map(_as_one_round, self.run(ids).measurements()))
@@ -146,9 +157,7 @@ class _Side:
 
 def _as_one_round(measurement: Measurement) -> Measurement:
     """Repetitions in one process are not independent."""
-    case, *roles = measurement
-    joined = (as_stored(value for each in role for value in each) for role in roles)
-    return Measurement(case, *([samples] if samples else [] for samples in joined))
+    return measurement.map_rounds(lambda rounds: [as_stored(chain(*rounds))] if rounds else [])
 
 
 def _filled(command: list[str], ids: list[str], output: Path, listing: Path) -> list[str]:

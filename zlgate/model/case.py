@@ -1,9 +1,10 @@
 """A case, and what was measured of it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, NamedTuple, Self
 
 State = Literal["ok", "error", "wrong", "skipped"]
@@ -104,15 +105,33 @@ class Measurement(NamedTuple):
     case: Case
     rounds: Rounds = ()
     reference_rounds: Rounds = ()
+    references: Mapping[str, Rounds] = {}
+    """The references that have names. The first one's rounds are the `reference_rounds` too."""
+
+    def against(self, references: Mapping[str, Rounds]) -> "Measurement":
+        """With these references in place of its own. One that was not timed has no rounds."""
+        return Measurement(self.case, self.rounds, next(iter(references.values()), ()), references)
+
+    def map_rounds(self, change: Callable[[Rounds], Rounds]) -> "Measurement":
+        """With the kernel's rounds and those of every reference changed alike."""
+        references = {name: change(rounds) for name, rounds in self.references.items()}
+        return Measurement(
+            self.case, change(self.rounds), change(self.reference_rounds), references
+        )
 
     def followed_by(self, later: "Measurement") -> "Measurement":
         """Both measurements' rounds. A failure in either one stands."""
         keep_first = self.case.failed or (self.case.state == "ok" and not later.case.failed)
-        return Measurement(
+        references = {
+            name: [*self.references.get(name, ()), *later.references.get(name, ())]
+            for name in (*self.references, *later.references)
+        }
+        joined = Measurement(
             self.case if keep_first else later.case,
             [*self.rounds, *later.rounds],
             [*self.reference_rounds, *later.reference_rounds],
         )
+        return joined.against(references) if references else joined
 
 
 def as_stored(times: Iterable[float]) -> list[float]:
@@ -124,6 +143,16 @@ def case_id(op: str, params: Mapping[str, str]) -> str:
     """`op[a=1,b=2]`, sorted by name so that reordering parameters keeps a case's history."""
     inside = ",".join([f"{name}={params[name]}" for name in sorted(params)])
     return f"{op}[{inside}]" if inside else op
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """asv lets parameters share a name. Here a second `n` is `n_2`."""
+    result: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        unused = (each for each in numbered if each not in names and each not in result)
+        result.append(next(unused) if name in result else name)
+    return result
 
 
 @lru_cache(maxsize=4096)
