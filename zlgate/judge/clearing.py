@@ -12,7 +12,7 @@ FAR = np.log(1.45)
 _SHARE_UNDER_LIMIT = {2: 1.0, 4: 0.85, 5: 0.75, 10: 0.65}
 """From this many pairs on, the share of head-minus-base differences that must be under it."""
 _LAST_LOOK_MARGIN = 0.045
-FEW_PAIRS = 4
+_FEW_PAIRS = 4
 """Under this many, noise can line up by luck."""
 _PLAINLY_OVER = 0.01
 
@@ -34,10 +34,23 @@ def is_shown(plain: Rounds, steady: Rounds, limit: Floats, was_far: Flags, is_la
     return level & (seldom | _stays_in_range(*steady, limit) if is_last else seldom)
 
 
+def objects(relative: Rounds, plain: Rounds, limit: Floats) -> Flags:
+    """Whether the view that sheds the most noise contradicts clearing.
+
+    That is no objection if the medians are tight, since then the reference got faster.
+    """
+    head, base = relative
+    if len(head) < _FEW_PAIRS:
+        return ranks.shift(head, base) >= limit
+    is_over = ranks.p_value(head - limit / 2, base) < _PLAINLY_OVER
+    is_tight = (np.abs(ranks.differences(*plain)) < limit).mean(axis=0) >= 0.5
+    return is_over & (ranks.shift(head, base) > limit + _LAST_LOOK_MARGIN) & ~is_tight
+
+
 def is_clear_cut(plain: Rounds, steady: Rounds, limit: Floats) -> Flags:
     """Whether every round of the head is slower than every round of the base, and by much."""
     apart = [ranks.differences(*rounds).min(axis=0) > limit / 2 for rounds in (plain, steady)]
-    return np.all(apart, axis=0) & (len(plain[0]) >= FEW_PAIRS)
+    return np.all(apart, axis=0) & (len(plain[0]) >= _FEW_PAIRS)
 
 
 def _is_under(head: Floats, base: Floats, limit: Floats) -> Flags:

@@ -190,8 +190,7 @@ def _weigh_evidence(suspects: list[Suspect], base: Floats, head: Floats, steadie
         for view in (np.zeros_like(steadiest), steadiest)
     )
     shown = clearing.is_shown(plain, steady, limit, was_far, is_last=base.shape[1] == MOST_PAIRS)
-    if base.shape[1] < clearing.FEW_PAIRS:  # the view that sheds the most noise has to agree
-        shown &= ~(ranks.shift(head[-1], base[-1]) >= limit)
+    shown &= ~clearing.objects((head[-1], base[-1]), plain, limit)
     clear_cut = clearing.is_clear_cut(plain, steady, limit)
     for column, suspect in enumerate(suspects):
         suspect.shown = suspect.needs is None or bool(shown[column])

@@ -4,6 +4,7 @@ import numpy as np
 
 from zlgate.judge.clearing import FAR
 from zlgate.judge.first_pass import FirstPass
+from zlgate.judge.scores import View
 from zlgate.judge.screen import Screen
 from zlgate.model.ragged import Flags, Floats
 
@@ -24,7 +25,9 @@ def to_measure_again(first: FirstPass) -> Flags:
 
     # If the head is far faster than every recent run, the stored base may not reproduce.
     far_faster = first.better.head - np.fmax.reduce(first.better.latest) > first.limit
-    return is_over(first.worse) | first.in_steadiest(is_over) | has_far_round(first) | far_faster
+    fastest = first.views.get(View.FASTEST, first.worse)
+    over = is_over(first.worse) | is_over(fastest) | first.in_steadiest(is_over)
+    return over | has_far_round(first) | far_faster
 
 
 def has_far_round(first: FirstPass) -> Flags:
