@@ -10,7 +10,7 @@ from zlgate.judge import doubts, ranks
 from zlgate.judge.confirm import Needs, Suspect, signed_views
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.policy import Bound
-from zlgate.judge.scores import View, views
+from zlgate.judge.scores import View, score, views
 from zlgate.model.case import Case
 from zlgate.model.figures import Figures
 from zlgate.model.notes import Doubt, Gap, Note
@@ -119,9 +119,11 @@ def _base_has_moved(first: FirstPass, suspect: Suspect) -> bool:
     """Whether each fresh round of the base is far slower than its stored runs, in every view."""
     column = first.columns[suspect.case.id]
     least = first.limit[column] + _LEAST_MOVE
-    moved = np.clip(_MOVE_IN_NOISE * first.worse.scale[column], least, max(least, _MOST_MOVE))
     if first.worse.shift[column] < least:
         return False
+    fresh = score(Figures.stack(suspect.base + suspect.head).kernel.median)
+    noise = max(first.worse.scale[column], fresh.std())
+    moved = np.clip(_MOVE_IN_NOISE * noise, least, max(least, _MOST_MOVE))
     for view, scores in views(Figures.stack(suspect.base)).items():
         stored = (
             np.fmax.reduce(first.views[view].latest[:, column]) if view in first.views else np.nan
@@ -185,14 +187,13 @@ def _apply(suspect: Suspect, movement: Movement) -> None:
 
 def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     """Replaces the first pass's figures, which were chosen for being extreme, with fresh ones."""
-    base = Figures.stack(suspect.base).map(np.median)
-    head = Figures.stack(suspect.head).map(np.median)
+    base = Figures.median_of(suspect.base)
+    head = Figures.median_of(suspect.head)
     movement.base = float(base.kernel.median)
     movement.head = float(head.kernel.median)
     movement.pairs = pairs = len(suspect.head)
-    if (
-        base.reference.median > 0 and head.reference.median > 0
-    ):  # a harness may have measured the suspects alone
+    # A harness may have measured the suspects without their references.
+    if base.reference.median > 0 and head.reference.median > 0:
         movement.base_reference = float(base.reference.median)
         movement.head_reference = float(head.reference.median)
         slowed = math.log(head.reference.median / base.reference.median) * (

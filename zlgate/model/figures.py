@@ -1,6 +1,6 @@
 """What judging takes from a case's samples."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,3 +32,7 @@ class Figures(NamedTuple):
         """Along a new first axis."""
         roles = zip(*parts, strict=True)
         return Figures(*(Typical(*map(np.array, zip(*role, strict=True))) for role in roles))
+
+    @staticmethod
+    def median_of(parts: Sequence["Figures"]) -> "Figures":
+        return Figures(*map(Typical._make, np.median(parts, axis=0)))
