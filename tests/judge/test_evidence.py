@@ -1,12 +1,17 @@
 """A gated case passes only if it is shown not to be much slower."""
 
+import re
+
 import numpy as np
 import pytest
 
 import zlgate
 from tests.made import World, by_id, case, failed_predicates, judged, run
+from zlgate.judge.comparison import Context, judge
+from zlgate.judge.lineup import Lineup
 from zlgate.judge.trailers import read_renames, read_trailers
 from zlgate.model.notes import Gap
+from zlgate.model.selection import Selection
 
 VICTIM = "op1[size=2]"
 
@@ -153,3 +158,13 @@ def test_noise_that_hides_the_answer_is_named_with_the_way_out():
     )
     assert gaps(verdict) == [Gap.TOO_NOISY]
     assert "`a`" in verdict.gaps[0]
+
+
+def test_the_trailer_that_the_comment_offers_accepts_this_slowdown_and_no_more():
+    def judged_with(time, **policy):
+        lineup = Lineup(*steady(time), steady(1, 1), zlgate.Policy(**policy), Selection())
+        return judge(lineup, None, Context(base_ref="main"))
+
+    offered = re.search("`(Perf-Accept: .*)<reason>`", zlgate.render(judged_with(1.3), "markdown"))
+    accept, _ = read_trailers(f"{offered[1]}exact")
+    assert [judged_with(time, accept=accept).outcome for time in (1.3, 1.5)] == ["pass", "fail"]

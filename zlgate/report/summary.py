@@ -141,6 +141,16 @@ def _compiled_only(case: CaseVerdict) -> bool:
     return any(side and side.value is None for side in (case.base, case.head))
 
 
+def _bound(failed: list[CaseVerdict]) -> str:
+    """For the first one's op: a round figure with some room, if all that failed is its speed."""
+    own = [case for case in failed if case.op == failed[0].op]
+    failing = {each.name for case in own for each in case.predicates if not each.passed}
+    ratios = [case.interval[1] for case in own if case.interval and case.change == "regressed"]
+    if len(ratios) < len(own) or not failing <= {"latency", "speedup", "bw_util", "tflops"}:
+        return ""
+    return f"+{5 * math.ceil(20 * (max(ratios) - 1) + 0.5)}%: "
+
+
 def next_step(verdict: Verdict) -> Cell:
     failed = sorted((case for case in verdict.cases if case.blocks), key=severity)
     first = next((each for each in verdict.comparisons if each.base_ref), None)
@@ -154,6 +164,6 @@ def next_step(verdict: Verdict) -> Cell:
             command += [word for op in ops for word in ("--bench", re.escape(op))]
         parts.append(("Reproduce: ", Code(shlex.join(command))))
     if intended := [case for case in failed if case.change != "broken"]:
-        trailer = Code(f"Perf-Accept: {intended[0].op}: <reason>")
+        trailer = Code(f"Perf-Accept: {intended[0].op}: {_bound(intended)}<reason>")
         parts.append(("Intended? Add the trailer ", trailer, " to a commit."))
     return tuple(piece for part in parts for piece in (" · ", *part))[1:]
