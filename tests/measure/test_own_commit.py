@@ -16,6 +16,7 @@ from zlgate.gate.compare import Gate
 from zlgate.gate.environments import compare_environments
 from zlgate.gate.workspace import Workspace
 from zlgate.history.git import Repository
+from zlgate.measure.checkout import Checkout
 from zlgate.measure.harness import HarnessMeasurer
 from zlgate.measure.harness_settings import Harness
 from zlgate.measure.interpreter import Interpreter
@@ -253,4 +254,6 @@ def test_each_edit_in_a_submodule_is_an_edit_of_its_own(repo, tmp_path):
         digests.add(repository.edits())
     assert len(digests - {None}) == 3
     assert repository.modified()
+    checkout = Checkout.of(repository, repository.commit("HEAD"), tmp_path / "checkout")
+    assert (checkout.root / "sub/k.py").read_text() == "1"
     assert repository.edits(under=repo.root / "other") is None

@@ -36,6 +36,8 @@ class Checkout:
         from asv import util
         from asv.plugins.git import Git
 
+        # asv's own clone refuses a submodule with a local path, which its checkout accepts.
+        repository.git("clone", "--quiet", "--shared", "--no-checkout", ".", str(folder))
         try:
             Git(str(repository.root), str(folder)).checkout(str(folder), commit)
         except (util.UserError, subprocess.CalledProcessError) as error:

@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import venv
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,8 @@ from packaging.utils import canonicalize_name
 
 import zlgate
 from zlgate.history.git import Repository
-from zlgate.measure.building import Outputs
+from zlgate.history.state import state_folder
+from zlgate.measure.building import Build, Outputs
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.distributions import installed_in
 from zlgate.measure.interpreter import Interpreter
@@ -187,11 +190,12 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         """As asv calls it. asv would trust any earlier build of that commit, even one that was
         made with other packages, or that left its output where another has since replaced it."""
-        repository = Repository.around(Path(self._global_env_vars["ASV_CONF_DIR"]))
+        install = partial(super().install_project, conf, repo, commit_hash)
+        repository = Repository.around(self._conf_folder)
         is_current = self._checkout is not None and self._checkout.commit == commit_hash
         self._checkout = Checkout(repository, commit_hash, self.checkout)
         if is_current or not self.builds:
-            super().install_project(conf, repo, commit_hash)
+            install()
             return
         borrowed = sorted(each.path.name for f in self._host.site for each in installed_in(f))
         inputs = repr([self._get_install_checksum(), borrowed])
@@ -199,15 +203,28 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         if not stamp.exists() or stamp.read_text() != inputs:
             self._set_installed_commit_hash(None)
             shutil.rmtree(self._cache._path, ignore_errors=True)
-        outputs = self.outputs()
-        super().install_project(conf, repo, commit_hash)
-        stamp.write_text(inputs if self.has_installed() and not outputs.changed else "")
+        elif self.installed_commit_hash == commit_hash:
+            install()
+            return
+        self.checkout_project(repo, commit_hash)  # so that a shared build can have it touched
+        build = self.build_of(self._checkout, install)
+        build.run()
+        stamp.write_text(inputs if self.has_installed() and not build.is_shared else "")
 
-    def outputs(self) -> Outputs:
+    def build_of(self, checkout: Checkout, steps: Callable[[], object]) -> Build:
+        marker = state_folder(self._conf_folder) / "shared-suite-build"
+        return Build(checkout, steps, self._outputs, marker, self.has_installed)
+
+    @property
+    def _conf_folder(self) -> Path:
+        return Path(self._global_env_vars["ASV_CONF_DIR"])
+
+    def _outputs(self) -> Outputs:
         commands = self._build_command, self._install_command
         texts = [
             text for each in commands for text in ([each] if isinstance(each, str) else each or ())
         ]
+        texts = [each.replace("{conf_dir}", str(self._conf_folder)) for each in texts]
         texts += [*self.build_env_vars.values(), *self.env_vars.values()]
         return Outputs(texts, self.checkout / self._repo_subdir, [self.checkout, self.folder])
 

@@ -88,9 +88,11 @@ class HarnessCheckout:
         return is_followed and not (self.isolation.borrows or self._build.is_shared)
 
     def fingerprint(self, *, by_name_too: bool) -> str:
-        """Of the command, the files that it names, and sources with a name like `bench`."""
+        """Of the command, the files and scripts that it leads to, and sources with a name like `bench`."""
         checkout = self.checkout
         files = self._named_files([self.command])
+        scripts = [_words_of(file) for file in files if file.suffix == ".sh"]
+        files += [file for file in self._named_files(scripts) if file.suffix in (".py", ".sh")]
         if by_name_too:
             found = (checkout.root / e for e in checkout.files if _BENCHMARK_SOURCE.search(e))
             files = sorted({*files, *filter(Path.is_file, found)})
@@ -207,3 +209,11 @@ class HarnessCheckout:
             self.folder / name if "/" in name else name, path=self.variables["PATH"]
         )
         return Path(found) if found else None
+
+
+def _words_of(script: Path) -> list[str]:
+    text = script.read_text(encoding="utf-8", errors="replace")
+    try:
+        return shlex.split(text, comments=True)
+    except ValueError:
+        return text.split()

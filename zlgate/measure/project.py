@@ -16,7 +16,7 @@ from asv.plugins.git import Git
 
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
-from zlgate.history.state import scratch_folder, state_folder
+from zlgate.history.state import scratch_folder
 from zlgate.measure.building import Build
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.environment import ENVIRONMENT_TYPE, BorrowingEnvironment, first_environment
@@ -130,8 +130,7 @@ class Project:
                 with _installing(checkout):
                     environment.install(Git(str(self.repository.root), folder), checkout)
 
-            marker = state_folder(self.root) / "shared-suite-build"
-            build = Build(checkout, install, environment.outputs, marker, environment.has_installed)
+            build = environment.build_of(checkout, install)
             environment.use(checkout)
             if environment.builds:
                 build.run()
