@@ -17,17 +17,19 @@ from moto.server import ThreadedMotoServer
 
 import zlgate
 from evaluation import histories
-from evaluation.scratch import Scratch
 from tests.made import case, run
 from tests.processes import alive, pid_in
+from tests.scratch import Scratch
 from zlgate.history import parquet
 from zlgate.history.store import History, partition_of, path_of
 from zlgate.model.origin import Runner
 
 PARTITION = partition_of(Runner())
 WRITER = """
-import sys, pyarrow, zlgate
+import sys, time, pyarrow, zlgate
 from zlgate.history.store import History
+sleep = time.sleep
+time.sleep = lambda seconds: sleep(4 * seconds)  # a longer back-off wastes fewer pushes
 history = History.at(sys.argv[1])
 for _ in range(int(sys.argv[2])):
     run = zlgate.read(pyarrow.table({"case": ["a"], "seconds": [1.0]}))
