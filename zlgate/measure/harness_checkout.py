@@ -88,7 +88,7 @@ class HarnessCheckout:
         return is_followed and not (self.isolation.borrows or self._build.is_shared)
 
     def fingerprint(self, *, by_name_too: bool) -> str:
-        """Of the command, the files and scripts that it leads to, and sources with a name like `bench`."""
+        """Of the command, the files that it leads to, and sources with a name like `bench`."""
         checkout = self.checkout
         files = self._named_files([self.command])
         scripts = [_words_of(file) for file in files if file.suffix == ".sh"]
