@@ -133,7 +133,9 @@ def test_imported_suspects_reach_the_command_as_arguments_and_no_shell(
 
 
 def test_a_harness_and_its_children_do_not_outlive_a_killed_zlgate(repo):
-    command = json.dumps(["sh", "-c", "sleep 60 & echo $! > child.pid; kill -KILL $PPID; wait"])
+    zlgate = "$(cut -d ' ' -f 4 /proc/$PPID/stat)"  # the harness's parent is its supervisor
+    script = f"setsid sleep 60 & echo $! > child.pid; sleep 0.1; kill -KILL {zlgate}; wait"
+    command = json.dumps(["sh", "-c", script])
     repo.write({"zlgate.toml": f"harness.command = {command}"})
     repo.commit()
     repo.spawned.zlgate("run", expect=-signal.SIGKILL)

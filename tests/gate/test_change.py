@@ -73,9 +73,7 @@ def test_a_change_that_is_only_uncommitted_edits_is_never_judged_by_its_commit(s
     assert reported(scripted.compare(True), "fail")["comparisons"][0]["dirty"]
 
 
-def test_a_force_pushed_head_needs_its_own_run_and_a_squashed_change_is_not_blamed_again(
-    scripted, monkeypatch
-):
+def test_a_force_pushed_head_needs_its_own_run_and_a_squashed_change_is_not_blamed_again(scripted):
     repo = scripted.repo
     repo.branch("feature")
     scripted.commit({"a": 1.5, "b": 1})
@@ -90,7 +88,6 @@ def test_a_force_pushed_head_needs_its_own_run_and_a_squashed_change_is_not_blam
     repo.branch("next")
     repo.commit("Next")
     scripted.run()
-    monkeypatch.setattr("tests.gate.scripted._Side.ran_own_code", True)  # as an asv suite shows
     assert "has no run" in reported(scripted.compare(), "pass")["warnings"][0]
 
 

@@ -176,3 +176,26 @@ def test_output_that_cannot_be_written_is_not_a_failed_gate(repo, redirection, c
     command = '"$0" -m zlgate import r.csv && "$0" -m zlgate compare r.csv r.csv'
     done = subprocess.run(["sh", "-c", f"({command}) {redirection}", sys.executable], cwd=repo.root)
     assert done.returncode == code
+
+
+@pytest.mark.parametrize(
+    ("file", "ran_own_code", "outcome"),
+    [
+        ("README.md", False, "pass"),
+        ("kernel.py", True, "pass"),
+        ("kernel.py", False, "inconclusive"),
+        ("kernel.cu", True, "inconclusive"),
+    ],
+)
+def test_a_base_as_slow_as_the_head_clears_it_only_if_the_change_cannot_be_why(
+    scripted, monkeypatch, file, ran_own_code, outcome
+):
+    monkeypatch.setattr("tests.gate.scripted._Side.ran_own_code", ran_own_code)
+    scripted.run()
+    scripted.repo.branch("feature")
+    scripted.repo.write({file: "new"})
+    scripted.commit()
+    scripted.disturb = lambda commit, case_id, cost: case(case_id, 3.0)
+    verdict = scripted.compare(True)
+    assert verdict.outcome == outcome
+    assert (Caveat.BASE_SLOWED_TOO in kinds(verdict)) == (outcome == "pass")

@@ -12,6 +12,7 @@ from zlgate.gate.recording import record
 from zlgate.gate.remeasuring import Remeasurer
 from zlgate.gate.renaming import with_new_names
 from zlgate.gate.retrying import with_base_retried
+from zlgate.gate.same_code import code_changed, may_move
 from zlgate.gate.workspace import Workspace
 from zlgate.history.baseline import Baseline, choose_baseline, head_runs
 from zlgate.history.store import partition_of
@@ -38,7 +39,7 @@ class Evidence:
     """None if they could not be measured again."""
     notes: Sequence[Note] = ()
     base_still_fails: Sequence[str] = ()
-    ran_own_code: bool = False
+    base_may_move: bool = False
     packages: tuple[dict[str, str], dict[str, str]] = ({}, {})
     """The versions in the base's pairs, and in the head's."""
 
@@ -162,7 +163,7 @@ class Gate:
         head = lineup.head.origin
         measured = str(baseline.runs[-1].origin.commit)
         base = measured if self.change.is_on_base_branch(head) else self.change.base
-        is_stale = measured != base and workspace.repository.differ_beyond_docs(measured, base)
+        is_stale = measured != base and bool(code_changed(workspace.repository, measured, base))
         seconds = self.change.settings.confirmation_budget(lineup.head.table.num_rows)
         theirs = self._base_measurer(measurer)
         with Remeasurer(measurer, head, base, seconds, workspace.say, theirs) as remeasurer:
@@ -180,7 +181,7 @@ class Gate:
             suspects if was_tried or not suspects else None,
             notes=[*retries.notes, *rounds.notes],
             base_still_fails=still_failing,
-            ran_own_code=rounds.ran_own_code,
+            base_may_move=may_move(workspace.repository, lineup, base, rounds, is_stale),
             packages=(rounds.packages(0), rounds.packages(1)),
         )
 
@@ -213,7 +214,7 @@ class Gate:
             commits_behind=baseline.commits_behind,
             base_is_tag=change.base_is_tag,
             no_baseline=self._no_baseline(head),
-            ran_own_code=evidence.ran_own_code,
+            base_may_move=evidence.base_may_move,
             base_still_fails=evidence.base_still_fails,
             first_notes=[Caveat.EDITS_NOT_JUDGED()] if edits_left_out else [],
             last_notes=[*notes, *change.notes],

@@ -126,6 +126,10 @@ class Confirmations:
         self.notes += self._live.obstacles
 
     @property
+    def has_pairs(self) -> bool:
+        return all(self._origins)
+
+    @property
     def ran_own_code(self) -> bool:
         """Whether all rounds of both sides were shown to run their own commit. After leaving."""
         return all(each and all(run.ran_own_code for run in each) for each in self._origins)

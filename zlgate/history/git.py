@@ -189,10 +189,6 @@ class Repository:
         found = self.git("log", *options, "-i", f"--grep=^{key}", commits, "--").split("\0")
         return [(entry.partition(" ")[0], entry.partition(" ")[2]) for entry in found if entry]
 
-    def differ_beyond_docs(self, one: str, other: str) -> bool:
-        docs = (f":(exclude,icase)*.{suffix}" for suffix in ("md", "rst", "png", "svg"))
-        return bool(self.git("diff-tree", "-r", "--name-only", one, other, "--", ".", *docs))
-
     def read(self, commit: str, path: Path) -> str | None:
         """The text of a working-tree path as `commit` has it."""
         return self._try("cat-file", "blob", f"{commit}:{self.relative(path)}")

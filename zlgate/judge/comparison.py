@@ -54,8 +54,8 @@ class Context:
     base_is_tag: bool = False
     no_baseline: Note = Note(Gap.NO_BASELINE)
     """What to say if the baseline is empty."""
-    ran_own_code: bool = False
-    """Whether each side of the pairs is known to have run its own commit."""
+    base_may_move: bool = False
+    """Whether something other than both sides running one code explains a base that has slowed."""
     base_still_fails: Collection[str] = ()
     """The cases that the base failed again, when it was tried just for that."""
     first_notes: Sequence[Note] = ()
@@ -66,7 +66,7 @@ def judge(lineup: Lineup, suspects: list[Suspect] | None, context: Context = Con
     """`suspects` have been through `confirm`. With None, nothing could be measured again."""
     policy = lineup.policy
     moved = (
-        movements(lineup.first, suspects or [], ran_own_code=context.ran_own_code)
+        movements(lineup.first, suspects or [], base_may_move=context.base_may_move)
         if lineup.first
         else {}
     )

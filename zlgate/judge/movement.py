@@ -47,6 +47,8 @@ class Movement:
     """Why confirmation, though tried, did not settle the case."""
     gap: Gap | None = None
     """Set unless the case was shown either to have regressed, or not to be much slower."""
+    base_moved: bool = False
+    """The base's fresh rounds are as slow as the head, and far from its stored runs."""
     within_bound: bool = False
     """It regressed, but no further than `Perf-Accept` allows."""
     broken: Case | None = None
@@ -54,9 +56,8 @@ class Movement:
 
 
 def movements(
-    first: FirstPass, suspects: list[Suspect], *, ran_own_code: bool = False
+    first: FirstPass, suspects: list[Suspect], *, base_may_move: bool = False
 ) -> dict[str, Movement]:
-    """`ran_own_code` says that each side of the pairs is known to have run its own commit."""
     result = _unconfirmed(first)
     examined = {suspect.case.id for suspect in suspects}
     any_measured = any(suspect.head or suspect.broken for suspect in suspects)
@@ -78,7 +79,8 @@ def movements(
         if suspect.needs:
             movement.gap = _gap(suspect, suspect.needs, movement)
             may_pass = suspect.head and not movement.gap and movement.change != "regressed"
-            if may_pass and not ran_own_code and _base_has_moved(first, suspect):
+            movement.base_moved = bool(may_pass) and _base_has_moved(first, suspect)
+            if movement.base_moved and not base_may_move:
                 movement.gap = Gap.BASE_MOVED
                 movement.doubt = Doubt.BASE_MOVED()
             if movement.gap:

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import re
-import signal
+import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,8 @@ from zlgate.history.git import Repository
 from zlgate.history.state import scratch_folder
 from zlgate.measure.harness_settings import Harness
 from zlgate.measure.measurer import Measurer
+from zlgate.measure.process import stop
+from zlgate.measure.supervisor import supervised
 from zlgate.model.case import Measurement, as_stored
 from zlgate.model.errors import ZlgateError, describe_error
 from zlgate.model.origin import DEFAULT_RUNNER, OWN_HARNESS, Origin, Runner
@@ -172,17 +174,20 @@ def _call(
     command: list[str], folder: Path, variables: dict[str, str], timeout: float, log: Path
 ) -> str | None:
     """Writes the command's stdout to `log`. Gives why it failed, if it did."""
-    with log.open("wb") as out, tempfile.TemporaryFile() as errors, _guard() as register:
+    program = str(folder / command[0]) if "/" in command[0] else command[0]
+    path = os.pathsep.join(str(folder / each) for each in os.get_exec_path(variables))
+    if not shutil.which(program, path=path):
+        raise ZlgateError(f"cannot start {command[0]}: there is no such program. {_CHECK}")
+    with log.open("wb") as out, tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
-                command,
+                supervised(command),
                 cwd=folder,
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=errors,
                 start_new_session=True,
-                preexec_fn=register,
             )
         except (OSError, ValueError) as error:
             raise ZlgateError(f"cannot start {describe_error(error)}. {_CHECK}") from error
@@ -191,28 +196,7 @@ def _call(
         except subprocess.TimeoutExpired:
             return f"`{command[0]}` timed out after {timeout:g} s"
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            stop(process)
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
         last = errors.read().decode(errors="replace").strip()
     return f"`{command[0]}` ended with status {code}: {last}".removesuffix(": ") if code else None
-
-
-@contextlib.contextmanager
-def _guard() -> Iterator[Callable[[], object]]:
-    """Kills a child's process group once our end of a pipe closes, as it does on SIGKILL too.
-
-    A harness left running would have no timeout, and disturb the card's next job. The child
-    calls what this gives before its program starts, so that it is never unguarded.
-    """
-    with subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r group && { read -r _; kill -KILL "-$group"; }'],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as guard:
-        assert guard.stdin is not None
-        pipe = guard.stdin.fileno()
-        yield lambda: os.write(pipe, b"%d\n" % os.getpid())

@@ -42,6 +42,16 @@ class Installation:
     isolation: "Isolation | None" = None
 
 
+def stop(process: "subprocess.Popen[bytes]") -> None:
+    """Ends a supervised command, and every process that it has started."""
+    process.terminate()
+    process.send_signal(signal.SIGCONT)  # in case it has stopped its whole group
+    process.wait()
+    # For when there is no supervisor, or something has killed it.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
 class Worker:
     """Every request gets a reply with the `output` it caused. One that has `error` is the
     worker's last, since a CUDA error stays with its process."""
@@ -116,12 +126,7 @@ class Worker:
 
     def kill(self) -> None:
         """With every process that it has started."""
-        self._process.terminate()
-        self._process.send_signal(signal.SIGCONT)  # in case the suite has stopped its whole group
-        self._process.wait()
-        # For when there is no supervisor, or something has killed it.
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        stop(self._process)
 
     def close(self, *, at_once: bool = False) -> None:
         """Unless `at_once`, the suite's exit handlers get a few seconds."""

@@ -174,6 +174,10 @@ class Caveat(Kind):
         "Drift: {cases:count case} crept past the tolerance over the last {runs:count run}, in "
         "small steps: {ratios:ratios}. To gate that, compare with a release: `--base TAG`."
     )
+    BASE_SLOWED_TOO = (
+        "Far slower than the stored runs on both commits, so not because of this change: "
+        "{cases:names}."
+    )
     REFERENCE_GONE = (
         "The reference is gone, and with it the speedup and the check of the result: {cases:names}."
     )
