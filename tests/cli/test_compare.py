@@ -160,7 +160,7 @@ def test_uncommitted_edits_are_measured_and_confirmed_in_the_working_tree(projec
     repo = project(COSTED | {"zlgate.toml": "confirm_seconds = 0"})
     repo.edit("lib.py", "100", "105")
     repo.write({"untracked.txt": ""})
-    verdict = repo.json("compare", "--measure", expect=0)
+    verdict = repo.json("compare", "--measure", expect=3)
     row = by_id(verdict)[COST]
     assert (row["base"]["value"], row["head"]["value"], row["pairs"]) == (100, 105, 1)
     assert (row["change"], verdict["comparisons"][0]["dirty"]) == ("unsure", True)

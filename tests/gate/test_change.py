@@ -48,7 +48,7 @@ def test_a_stale_local_main_is_pointed_out(scripted):
     scripted.repo.git("update-ref", "refs/remotes/origin/main", scripted.commit())
     scripted.commit()
     scripted.run()
-    assert "--base origin/main" in reported(scripted.compare(), "pass")["warnings"][0]
+    assert "--base origin/main" in reported(scripted.compare(), "pass")["warnings"][-1]
 
 
 def test_uncommitted_edits_are_judged_once_measured_and_never_become_a_baseline(scripted):
@@ -88,7 +88,7 @@ def test_a_force_pushed_head_needs_its_own_run_and_a_squashed_change_is_not_blam
     repo.branch("next")
     repo.commit("Next")
     scripted.run()
-    assert "has no run" in reported(scripted.compare(), "pass")["warnings"][0]
+    assert "has no run" in reported(scripted.compare(), "pass")["warnings"][-1]
 
 
 def test_a_tag_on_a_release_branch_stands_for_itself(scripted):

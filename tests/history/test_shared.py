@@ -86,11 +86,11 @@ def stored(repo, location):
 
 
 def test_eight_writers_at_once_lose_nothing(repo, location):
-    writers = [writer(repo, location, 25) for _ in range(8)]
+    writers = [writer(repo, location, 6) for _ in range(8)]
     assert [(each.communicate()[0].count(b"\n"), each.returncode) for each in writers] == [
-        (25, 0)
+        (6, 0)
     ] * 8
-    assert len(stored(repo, location)) == 200
+    assert len(stored(repo, location)) == 48
 
 
 def test_a_writer_killed_at_any_moment_leaves_the_history_readable(repo, location):

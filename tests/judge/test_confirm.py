@@ -146,7 +146,15 @@ def test_a_base_that_cannot_run_leaves_the_unconfirmed_rule():
 def test_false_alarms_stay_within_the_budget_under_wild_noise():
     assert sum(LOOKS.values()) == pytest.approx(1)
     world = World(cases=5, noise=0.5, reference=True)
-    failed = sum(world.compare(false_alarm_percent=5)["outcome"] == "fail" for _ in range(200))
+    stock = [world.measure(world.ids, head=False) for _ in range(300)]
+
+    def drawn(count):
+        return [stock[at] for at in world.rng.choice(len(stock), count, replace=False)]
+
+    verdicts = (
+        world.compare(*drawn(1), lambda _: drawn(2), false_alarm_percent=5) for _ in range(200)
+    )
+    failed = sum(verdict["outcome"] == "fail" for verdict in verdicts)
     assert failed <= 10
 
 

@@ -192,9 +192,9 @@ def test_a_reference_applies_to_arrow_tables_and_to_titles_with_a_label(read):
     assert column(labelled, "speedup") == pytest.approx([3])
 
 
-def test_a_harness_must_give_its_reference_unless_it_measures_the_suspects_alone(tmp_path):
+def test_a_harness_must_give_its_reference_unless_it_measures_the_suspects_alone(repo):
     command = [sys.executable, "-Sc", "print('case,seconds\\nsort_ours,1')"]
-    measurer = HarnessMeasurer(Harness(command=command, reference="cub"), tmp_path, None, print)
+    measurer = HarnessMeasurer(Harness(command=command, reference="cub"), repo.root, None, print)
     with measurer.open(None) as side:
         assert [each.case.state for each in side.once_more(["sort_ours"])] == ["ok"]
         with pytest.raises(zlgate.ZlgateError, match="'cub' is in the name of no case"):

@@ -149,6 +149,7 @@ def luminance(colour):
 def test_text_has_enough_contrast(page, scheme):
     page.emulate_media(color_scheme=scheme)
     page.get_by_role("link", name="softmax", exact=True).click()
+    page.wait_for_url("**/op-*")
     back = luminance(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert (back > 0.5) == (scheme == "light")
     for selector in ("h1", "a", ".quiet", "span.worse", "span.better"):

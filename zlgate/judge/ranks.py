@@ -26,8 +26,9 @@ def p_value(head: Floats, base: Floats, *, capped: bool = False) -> Floats:
 
 def shift(head: Floats, base: Floats) -> Floats:
     """The Hodges-Lehmann estimate: the median of all differences."""
-    median: Floats = np.median(differences(head, base), axis=0)
-    return median
+    ordered = np.sort(differences(head, base), axis=0)  # `np.median` is slow on small arrays
+    middle = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    return np.where(np.isnan(ordered[-1]), np.nan, middle)
 
 
 def interval(head: Floats, base: Floats) -> tuple[Floats, Floats]:
