@@ -11,7 +11,7 @@ from zlgate.judge import doubts, ranks
 from zlgate.judge.confirm import Needs, Suspect, signed_views
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.policy import Bound
-from zlgate.judge.scores import View, views
+from zlgate.judge.scores import View, score, views
 from zlgate.model.case import Case
 from zlgate.model.figures import Figures
 from zlgate.model.notes import Doubt, Gap, Note
@@ -48,6 +48,8 @@ class Movement:
     """Why confirmation, though tried, did not settle the case."""
     gap: Gap | None = None
     """Set unless the case was shown either to have regressed, or not to be much slower."""
+    base_moved: bool = False
+    """The base's fresh rounds are as slow as the head, and far from its stored runs."""
     within_bound: bool = False
     """It regressed, but no further than `Perf-Accept` allows."""
     broken: Case | None = None
@@ -58,9 +60,8 @@ class Movement:
 
 
 def movements(
-    first: FirstPass, suspects: list[Suspect], *, ran_own_code: bool = False
+    first: FirstPass, suspects: list[Suspect], *, base_may_move: bool = False
 ) -> dict[str, Movement]:
-    """`ran_own_code` says that each side of the pairs is known to have run its own commit."""
     result = _unconfirmed(first)
     examined = {suspect.case.id for suspect in suspects}
     any_measured = any(suspect.head or suspect.broken for suspect in suspects)
@@ -82,7 +83,8 @@ def movements(
         if suspect.needs:
             movement.gap = _gap(suspect, suspect.needs, movement)
             may_pass = suspect.head and not movement.gap and movement.change != "regressed"
-            if may_pass and not ran_own_code and _base_has_moved(first, suspect):
+            movement.base_moved = bool(may_pass) and _base_has_moved(first, suspect)
+            if movement.base_moved and not base_may_move:
                 movement.gap = Gap.BASE_MOVED
                 movement.doubt = Doubt.BASE_MOVED()
             if movement.gap:
@@ -123,9 +125,11 @@ def _base_has_moved(first: FirstPass, suspect: Suspect) -> bool:
     """Whether each fresh round of the base is far slower than its stored runs, in every view."""
     column = first.columns[suspect.case.id]
     least = first.limit[column] + _LEAST_MOVE
-    moved = np.clip(_MOVE_IN_NOISE * first.worse.scale[column], least, max(least, _MOST_MOVE))
     if first.worse.shift[column] < least:
         return False
+    fresh = score(Figures.stack(suspect.base + suspect.head).kernel.median)
+    noise = max(first.worse.scale[column], fresh.std())
+    moved = np.clip(_MOVE_IN_NOISE * noise, least, max(least, _MOST_MOVE))
     for view, scores in views(Figures.stack(suspect.base)).items():
         stored = (
             np.fmax.reduce(first.views[view].latest[:, column]) if view in first.views else np.nan
@@ -189,16 +193,15 @@ def _apply(suspect: Suspect, movement: Movement) -> None:
 
 def _take_rounds(suspect: Suspect, movement: Movement) -> None:
     """Replaces the first pass's figures, which were chosen for being extreme, with fresh ones."""
-    base = Figures.stack(suspect.base).map(np.median)
-    head = Figures.stack(suspect.head).map(np.median)
+    base = Figures.median_of(suspect.base)
+    head = Figures.median_of(suspect.head)
     movement.base = float(base.kernel.median)
     movement.head = float(head.kernel.median)
     movement.pairs = pairs = len(suspect.head)
     movement.base_references = suspect.base_references
     movement.head_references = suspect.head_references
-    if (
-        base.reference.median > 0 and head.reference.median > 0
-    ):  # a harness may have measured the suspects alone
+    # A harness may have measured the suspects without their references.
+    if base.reference.median > 0 and head.reference.median > 0:
         movement.base_reference = float(base.reference.median)
         movement.head_reference = float(head.reference.median)
         slowed = math.log(head.reference.median / base.reference.median) * (
