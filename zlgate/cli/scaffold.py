@@ -13,14 +13,18 @@ import json5
 from zlgate.history.folder import write_whole
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
+from zlgate.measure.asv_repo import branch_tips, local_repo
 from zlgate.measure.environment import ENVIRONMENT_TYPE
-from zlgate.measure.project import PLUGIN, load_conf
+from zlgate.measure.project import PLUGIN, Project
 from zlgate.model.errors import ZlgateError
 
 _IGNORED = (".asv/", ".zlgate/", "__pycache__/")
 _SUITE_NAMES = ("bench", "benchmarks", "asv_bench")
 _BENCHMARK = re.compile(r"def (time|track|peakmem|mem|timeraw)_|zlgate")
-_COMPILED = re.compile(r"ext_modules|scikit_build|skbuild|mesonpy|maturin")
+_COMPILED = re.compile(
+    r"(ext|cffi)[_-]modules|rust_extensions|scikit_build|skbuild|mesonpy|maturin"
+)
+_WRITES_VERSION = re.compile(r"\b(write_to|version[_-]file)\b")
 _LINKS_BENCHMARK = re.compile(
     r"target_link_libraries\s*\(\s*([^\s)]+)\s[^)]*(?<![\w.-])benchmark(_main)?[\s)]", re.IGNORECASE
 )
@@ -36,8 +40,11 @@ def starter(name: str) -> str:
 def scaffold(root: Path) -> Iterator[str]:
     """Writes what is absent, and tells of each file."""
     repository = Repository.around(root)
-    if existing := conf_file(root):
-        suite = root / load_conf(existing).benchmark_dir
+    ignored = list(_IGNORED)
+    if conf_file(root):
+        theirs = Project.at(root)
+        suite = root / theirs.conf.benchmark_dir
+        ignored += _environment_rules(theirs)
     else:
         suites = [root / name for name in _SUITE_NAMES]
         suite = next((each for each in suites if _has_benchmarks(each)), None) or next(
@@ -48,7 +55,7 @@ def scaffold(root: Path) -> Iterator[str]:
     if not any(suite.rglob("*.py")):
         yield write_new(root, suite / "example.py", starter("example.py"))
     yield write_new(root, suite / "__init__.py", "")
-    yield _ignore(root / ".gitignore")
+    yield _ignore(root / ".gitignore", ignored)
 
 
 def google_benchmark_settings(root: Path) -> str | None:
@@ -90,25 +97,37 @@ def _new_conf(root: Path, repository: Repository, suite: str) -> dict[str, Any]:
     conf = {"version": 1, "project": root.name, "repo": relpath(repository.root, root.resolve())}
     if repository.relative(root) != ".":
         conf["repo_subdir"] = repository.relative(root)
-    conf |= _needed_keys({}, root) | {"benchmark_dir": suite}
+    conf |= _needed_keys(conf, root) | {"branches": ["HEAD"], "benchmark_dir": suite}
     return conf | {f"{kind}_dir": f".asv/{kind}" for kind in ("env", "results", "html")}
 
 
 def _needed_keys(conf: dict[str, Any], root: Path) -> dict[str, Any]:
     """The keys that `conf` has yet to get, for plain `asv run` to measure into the history."""
+    repository = Repository.around(root)
     plugins = conf.get("plugins") or []
     needed = {
         "environment_type": ENVIRONMENT_TYPE,
         "plugins": plugins if PLUGIN in plugins else [*plugins, PLUGIN],
-        # Otherwise `asv run` on a feature branch measures main.
-        "branches": ["HEAD"],
+        "repo": local_repo(conf.get("repo"), root, repository),
     }
+    if "branches" not in conf and not branch_tips([None], repository):
+        needed["branches"] = ["HEAD"]  # `asv publish` would look for a branch that is not there
     if conf.get("launch_method") == "forkserver":
         needed["launch_method"] = "spawn"
-    compiled = any(_COMPILED.search(_text(root / name)) for name in ("setup.py", "pyproject.toml"))
-    if compiled and not (conf.get("build_command") or conf.get("install_command")):
+    if _lacks_build(conf, repository.root / (conf.get("repo_subdir") or "")):
         needed["build_command"] = [_BUILD]
     return {key: value for key, value in needed.items() if conf.get(key) != value}
+
+
+def _lacks_build(conf: dict[str, Any], project: Path) -> bool:
+    """Whether the project cannot be imported from a plain checkout, and nothing builds it."""
+    if conf.get("build_command"):
+        return False
+    if install := conf.get("install_command"):  # asv's own build would fetch every dependency
+        return conf.get("build_command") is None and "{wheel_file}" in str(install)
+    recipe = _text(project / "setup.py") + _text(project / "pyproject.toml")
+    asv_built_it = conf.get("environment_type") not in (None, ENVIRONMENT_TYPE)
+    return bool(_COMPILED.search(recipe) or (asv_built_it and _WRITES_VERSION.search(recipe)))
 
 
 def missing_keys(path: Path) -> dict[str, Any]:
@@ -141,10 +160,19 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def _ignore(path: Path) -> str:
+def _environment_rules(project: Project) -> list[str]:
+    """asv's `env_dir` holds a checkout, whose files would count as uncommitted edits."""
+    folder = Path(relpath(project.root / project.conf.env_dir, project.root))
+    if not folder.parts or folder.parts[0] == ".." or f"{folder.parts[0]}/" in _IGNORED:
+        return []
+    is_ignored = project.repository.plumbing("check-ignore", f"{project.root / folder}/")
+    return [] if is_ignored.returncode == 0 else [f"/{folder}/"]
+
+
+def _ignore(path: Path, wanted: list[str]) -> str:
     text = _text(path)
     present = {line.strip().strip("/") for line in text.splitlines()}
-    rules = [rule for rule in _IGNORED if rule.strip("/") not in present]
+    rules = [rule for rule in wanted if rule.strip("/") not in present]
     if not rules:
         return f"kept     {path.name}"
     with path.open("a", encoding="utf-8") as file:

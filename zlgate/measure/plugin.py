@@ -25,6 +25,8 @@ from filelock import FileLock
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import open_history
+from zlgate.measure.asv_repo import branches_to_measure, local_repo
+from zlgate.measure.asv_versions import accept_either_version, with_saved_versions
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.environment import ENVIRONMENT_TYPE, BorrowingEnvironment, first_environment
 from zlgate.measure.machine import Machine, probe
@@ -46,6 +48,7 @@ _INSTALLING = (*_STORING, "Check", "Profile", "Setup")
 
 def setup() -> None:
     """asv calls this before a command. It answers the questions of a first run."""
+    accept_either_version()
     name = getattr(_command_line(), "machine", None) or AsvMachine.get_unique_machine_name()
     try:
         MachineCollection.load(name)
@@ -75,6 +78,7 @@ class ZlgateEnvironment(BorrowingEnvironment):
         super().__init__(conf, tagged_env_vars)
         self.conf = conf
         with _for_asv():
+            _choose_commits(conf)
             _claim(self.folder)
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
@@ -88,6 +92,19 @@ class ZlgateEnvironment(BorrowingEnvironment):
             if step == "setup_cache":
                 return dispatcher.make_cache(args[3], kwargs["cwd"], kwargs["timeout"])
             return dispatcher.run(*args[3:], folder=kwargs["cwd"], timeout=kwargs["timeout"])
+
+
+def _choose_commits(conf: Any) -> None:
+    """asv makes its environments before it reads `repo` and `branches` from this same object."""
+    root = Path.cwd()
+    repository = Repository.around(root)
+    repo = local_repo(conf.repo, root, repository)
+    options = vars(_command_line())
+    if _asv_command() in ("Run", "Profile") and not (
+        options.get("range") or options.get("revision")
+    ):
+        conf.repo = repo
+        conf.branches = branches_to_measure(conf.branches, repository)
 
 
 @cache
@@ -178,7 +195,7 @@ class _Dispatcher:
         for case in (cases[0].case for cases in self._suite.cases.values()):
             if case.stands_for_module:
                 log.error(f"{case.id}: {case.message}")
-        result_file.write_text(json.dumps(benchmarks))
+        result_file.write_text(json.dumps(with_saved_versions(benchmarks, self._project.conf)))
 
     def make_cache(self, name: str, folder: str, timeout: float) -> tuple[str, str, int]:
         commit, session = self._session()

@@ -17,6 +17,7 @@ from asv.plugins.git import Git
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
 from zlgate.history.state import scratch_folder
+from zlgate.measure.asv_repo import local_repo
 from zlgate.measure.building import Build
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.environment import ENVIRONMENT_TYPE, BorrowingEnvironment, first_environment
@@ -49,8 +50,10 @@ class Project:
     @classmethod
     def at(cls, root: Path, python: Interpreter | None = None) -> Self:
         repository = Repository.around(root)
-        if conf := conf_file(root):
-            return cls(root, load_conf(conf), repository, python)
+        if file := conf_file(root):
+            conf = load_conf(file)
+            conf.repo = local_repo(conf.repo, root, repository)
+            return cls(root, conf, repository, python)
         listed = repository.git("ls-files", "-z", "--", *(f"*/{name}" for name in ASV_CONF_NAMES))
         if others := [str(Path(name).parent) for name in listed.split("\0") if name]:
             raise ZlgateError(f"there is no asv.conf.json in {root}. Run this in {some(others)}")

@@ -12,7 +12,7 @@ from typing import Any
 
 from zlgate.measure.kernel import Kernel
 from zlgate.measure.worker import asv_internals
-from zlgate.model.case import SECONDS, Case, case_id, unquoted
+from zlgate.model.case import SECONDS, Case, case_id, distinct_names, unquoted
 from zlgate.model.errors import ZlgateError
 
 _JSON_TYPES = (str, int, float, list, dict, bool)
@@ -81,6 +81,7 @@ def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
     }
     # The hash of the code's tokens, which an edit to a comment leaves alone.
     for_asv["version"] = next(iter(benchmark.version_alts), benchmark.version)
+    for_asv["version_alts"] = [benchmark.version] if benchmark.version_alts else []
     kernel = kernel_of(benchmark)
     if kernel:
         for_asv |= {"rounds": int(kernel.rounds), "is_kernel": True}
@@ -98,7 +99,7 @@ def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:
     for texts, labels in zip(
         itertools.product(*names), itertools.product(*benchmark.params), strict=True
     ):
-        params = dict(zip(benchmark.param_names, texts, strict=True))
+        params = dict(zip(distinct_names(benchmark.param_names), texts, strict=True))
         asv_name = f"{benchmark.name}({', '.join(labels)})" if labels else benchmark.name
         case = Case(case_id(op, params), op, params, unit=unit, benchmark=asv_name, source=source)
         cases.append({"case": asdict(case), "labels": labels})
