@@ -58,10 +58,13 @@ def test_an_existing_configuration_is_edited_only_on_request(repo):
     text = (repo.root / "asv.conf.json").read_text()
     assert '// "environment_type": "conda",' in text
     assert text.count('"branches"') == 1
+    assert json5.loads(text)["branches"] == ["main"]
     assert json5.loads(text)["matrix"] == json5.loads(THEIRS)["matrix"]
+    repo.branch("feature")
     repo.commit()
     repo.asv("run", expect=0)
     assert repo.json("show")["cases"][0]["value"] == 3
+    assert repo.git("status", "--porcelain") == "?? results/"
 
 
 def test_a_configuration_one_folder_down_is_found_from_the_root(repo):

@@ -97,6 +97,10 @@ def _has_keys(conf: Path, adopt: bool) -> bool:
     if needed and adopt:
         scaffold.add_keys(conf)
         click.echo(f"edited   {conf.name}: {', '.join(needed)}")
+        if absent := scaffold.absent_packages(conf):
+            say(
+                f"asv no longer installs its matrix. If you need them, install {', '.join(absent)}."
+            )
     elif needed:
         say(f"`asv run` will not measure into the history until {conf.name} has these keys:")
         for key, value in needed.items():

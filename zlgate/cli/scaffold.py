@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from importlib.metadata import distributions
 from importlib.resources import files
 from os.path import relpath
 from pathlib import Path
@@ -14,8 +15,8 @@ from zlgate.history.folder import write_whole
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
 from zlgate.measure.asv_repo import branch_tips, local_repo
-from zlgate.measure.environment import ENVIRONMENT_TYPE
-from zlgate.measure.project import PLUGIN, Project
+from zlgate.measure.environment import ENVIRONMENT_TYPE, first_environment
+from zlgate.measure.project import PLUGIN, Project, load_conf
 from zlgate.model.errors import ZlgateError
 
 _IGNORED = (".asv/", ".zlgate/", "__pycache__/")
@@ -134,6 +135,13 @@ def missing_keys(path: Path) -> dict[str, Any]:
     return _needed_keys(json5.loads(_text(path)), path.parent)
 
 
+def absent_packages(path: Path) -> list[str]:
+    """Those of the matrix's first entry, which asv used to install, that are not installed."""
+    asked = first_environment(load_conf(path))[1]
+    names = (re.split(r"[^\w.-]", name.removeprefix("pip+"))[0] for name in asked)
+    return [name for name in names if name and not any(distributions(name=name))]
+
+
 def add_keys(path: Path) -> None:
     """Edits the text, so that comments and layout stay."""
     text = path.read_bytes().decode()
@@ -162,7 +170,7 @@ def _parsed(text: str) -> Any:
 
 def _environment_rules(project: Project) -> list[str]:
     """asv's `env_dir` holds a checkout, whose files would count as uncommitted edits."""
-    folder = Path(relpath(project.root / project.conf.env_dir, project.root))
+    folder = Path(relpath(project.root / str(project.conf.env_dir), project.root))
     if not folder.parts or folder.parts[0] == ".." or f"{folder.parts[0]}/" in _IGNORED:
         return []
     is_ignored = project.repository.plumbing("check-ignore", f"{project.root / folder}/")

@@ -14,9 +14,9 @@ from zlgate.model.errors import ZlgateError
 def local_repo(repo: object, root: Path, repository: Repository) -> str:
     """`repo` as a path from `root`, the configuration's folder. Refuses another repository."""
     here = relpath(repository.root, root.resolve())
-    folder = (root / str(repo)).resolve()
-    if folder == repository.root:
-        return here if Path(str(repo)).is_absolute() else str(repo)
+    folder = (root / str(repo).removeprefix("file://")).resolve()
+    if folder in (repository.root, repository.root / ".git"):
+        return here if str(repo).startswith(("/", "file://")) else str(repo)
     if _is_inside(folder, repository) or _is_remote(str(repo), repository):
         return here
     raise ZlgateError(

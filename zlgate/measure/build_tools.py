@@ -1,9 +1,14 @@
 """What a project's build needs, and the borrowed packages lack."""
 
+import hashlib
+import shutil
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from asv import util
+from asv.console import log
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -16,11 +21,34 @@ _ALIASES = {"oldest-supported-numpy": "numpy"}
 _SETUPTOOLS_WITH_WHEEL = Requirement("setuptools>=70.1")
 
 
-def missing_build_tools(project: Path, sys_path: Callable[[], list[str]]) -> list[str]:
+@dataclass
+class BuildTools:
+    folder: Path
+    """No benchmark sees it."""
+    _tried: set[Path] = field(default_factory=set)
+
+    def install(self, requirements: list[str], python: Callable[..., object]) -> Path:
+        """Gives their prefix. Failing is only a warning: a build may well succeed without them."""
+        prefix = self.folder / hashlib.sha256(repr(requirements).encode()).hexdigest()[:16]
+        if prefix in self._tried:
+            return prefix
+        self._tried.add(prefix)
+        shutil.rmtree(prefix, ignore_errors=True)
+        names = ", ".join(requirements)
+        log.info(f"Installing {names} for the build")
+        pip = ["-P", "-m", "pip", "install", "--retries=1", f"--prefix={prefix}"]
+        try:
+            python([*pip, *requirements], display_error=False)
+        except util.ProcessError:
+            log.warning(f"pip cannot install {names}, so the build may fail")
+        return prefix
+
+
+def missing_build_tools(project: Path, sys_path: Iterable[str]) -> list[str]:
     """The project's build requirements that the packages on that path do not meet."""
     wanted = [each for each in _requirements(project) if not each.marker or each.marker.evaluate()]
     versions: dict[str, str] = {}
-    for folder in sys_path() if wanted else ():
+    for folder in sys_path:
         versions = {each.name: each.version for each in installed_in(folder)} | versions
 
     def is_met(requirement: Requirement) -> bool:

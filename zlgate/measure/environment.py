@@ -4,21 +4,18 @@ Every private name of asv's that zlgate uses is in this module.
 """
 
 import ast
-import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import venv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from asv import util
-from asv.console import log
 from asv.environment import Environment, _parse_matrix_entries, iter_matrix
 from packaging.utils import canonicalize_name
 
@@ -26,7 +23,7 @@ import zlgate
 from zlgate.history.git import Repository
 from zlgate.history.state import state_folder
 from zlgate.measure.asv_commands import supervise_asv_commands
-from zlgate.measure.build_tools import missing_build_tools
+from zlgate.measure.build_tools import BuildTools, missing_build_tools
 from zlgate.measure.building import Build, Outputs
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.distributions import installed_in
@@ -76,15 +73,17 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         self.executable = f"{self._path}/bin/python"
         self._packages = Path(self._path, "lib", f"python{version}", "site-packages")
         self._checkout: Checkout | None = None
-        self._build_tools: Path | None = None
-        self._fetched: set[Path] = set()
+        self._build_tools = BuildTools(self.folder / "build-tools")
+        self._build_scripts: list[str] = []
 
-    def _set_up_paths(self, first: Sequence[str] | None = None) -> None:
-        """`first` are searched before the borrowed packages. By default they are the project's."""
-        first = self._project_paths() if first is None else first
+    def _set_up_paths(self) -> None:
+        self._write_paths(f"sys.path[:0] = {list(self._project_paths())!a}")
+
+    def _write_paths(self, *statements: str) -> None:
+        """Each Python starts by adding the borrowed packages, and running these statements."""
         lines = [f"import site; site.addsitedir({folder!a})" for folder in self._host.site]
         lines.append(f"import sys; sys.path.append({str(self._tools())!a})")
-        lines.append(f"import sys; sys.path[:0] = {list(first)!a}")
+        lines += [f"import sys; {statement}" for statement in statements]
         (self._packages / "zlgate.pth").write_text("\n".join(lines) + "\n")
 
     def _tools(self) -> Path:
@@ -108,6 +107,9 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def _project_paths(self) -> tuple[str, ...]:
         if self.has_installed():
             return (str(self._packages),)
+        return self._source_paths()
+
+    def _source_paths(self) -> tuple[str, ...]:
         root = Path(self._build_root, self._repo_subdir)
         return str(root / "src"), str(root), str(root / "python")
 
@@ -132,9 +134,8 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         self._set_up_paths()  # each time, since the host's environment may be another one now
 
     def _search_path(self, variables: dict[str, str] | None = None) -> str:
-        tools = [f"{self._build_tools}/bin"] if self._build_tools else []
-        folders = [f"{self._path}/bin", *tools, self._host.scripts, *os.get_exec_path(variables)]
-        return os.pathsep.join(folders)
+        folders = [f"{self._path}/bin", *self._build_scripts, self._host.scripts]
+        return os.pathsep.join(folders + os.get_exec_path(variables))
 
     def find_executable(self, executable: str) -> str:
         if found := shutil.which(executable, path=self._search_path()):
@@ -151,43 +152,39 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         return super().run_executable(executable, args, env=variables, **kwargs)
 
     @contextmanager
-    def _building(self, build_dir: str, *, needs_tools: bool = True) -> Iterator[None]:
-        """With the build's tools on the path, and not the checkout, which could shadow them."""
-        self._set_up_paths(())
+    def _running_commands(self, project: str | None, last: tuple[str, ...] = ()) -> Iterator[None]:
+        """With the tools that `project` is built with, which the checkout must not shadow.
+
+        An editable install's folders lead into the checkout, and `last` follow all others.
+        """
+        self._write_paths()
         try:
-            if needs_tools and (missing := missing_build_tools(Path(build_dir), self._sys_path)):
-                self._build_tools = self._fetch_build_tools(missing)
-                packages = self._build_tools / self._packages.relative_to(self._path)
-                self._set_up_paths([str(packages)])
+            if project:
+                self._write_paths(*self._build_paths(Path(project)), f"sys.path += {list(last)!a}")
             yield
         finally:
-            self._build_tools = None
+            self._build_scripts = []
             self._set_up_paths()
+
+    def _build_paths(self, project: Path) -> Iterator[str]:
+        folders = self._sys_path()
+        if self._checkout:
+            twins = {folder: self._checkout.redirect(folder) for folder in folders}
+            yield f"sys.path[:] = map({twins!a}.get, sys.path, sys.path)"
+        if missing := missing_build_tools(project, folders):
+            prefix = self._build_tools.install(missing, partial(self.run_executable, "python"))
+            self._build_scripts = [str(prefix / "bin")]
+            packages = str(prefix / self._packages.relative_to(self._path))
+            yield f"sys.path.insert(0, {packages!a}); import site; site.addsitedir({packages!a})"
 
     def _sys_path(self) -> list[str]:
         """More than the host's own folders, if that borrows packages in its turn."""
         printed = self.run_executable("python", ["-P", "-c", "import sys; print(ascii(sys.path))"])
         return list(ast.literal_eval(printed.splitlines()[-1]))
 
-    def _fetch_build_tools(self, requirements: list[str]) -> Path:
-        """Into a folder that no benchmark sees. A build may well succeed without them."""
-        key = hashlib.sha256(repr(requirements).encode()).hexdigest()[:16]
-        folder = self.folder / "build-tools" / key
-        if folder not in self._fetched:
-            self._fetched.add(folder)
-            shutil.rmtree(folder, ignore_errors=True)
-            names = ", ".join(requirements)
-            log.info(f"Installing {names} for the build")
-            install = ["-m", "pip", "install", "--retries=1", f"--prefix={folder}", *requirements]
-            try:
-                self.run_executable("python", install, cwd=self._path, display_error=False)
-            except util.ProcessError:
-                log.warning(f"pip cannot install {names}, so the build may fail")
-        return folder
-
     def _build_project(self, repo: Any, commit_hash: str, build_dir: str) -> None:
         if self.builds:
-            with self._building(build_dir):
+            with self._running_commands(build_dir, last=self._source_paths()):
                 super()._build_project(repo, commit_hash, build_dir)
 
     def _install_project(self, repo: Any, commit_hash: str, build_dir: str) -> None:
@@ -195,7 +192,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
             self._set_up_paths()
             return
         commands = [_INSTALL_WHEEL] if self._install_command is None else self._install_command
-        with self._building(build_dir, needs_tools=bool(self._install_command)):
+        with self._running_commands(build_dir if self._install_command else None):
             self._interpolate_and_run_commands(commands, build_dir, self.build_env_vars)
             if self._was_skipped(commands):
                 forced = self.build_env_vars | {"PIP_IGNORE_INSTALLED": "1", "PIP_NO_DEPS": "1"}
@@ -224,7 +221,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def _uninstall_project(self) -> None:
         self._set_installed_commit_hash(None)
         if self.builds and self._uninstall_command:
-            self._set_up_paths(())
+            self._write_paths()
             super()._uninstall_project()
         shutil.rmtree(self._packages)
         self._packages.mkdir()

@@ -17,7 +17,7 @@ from typing import Any
 from asv import util
 from asv.commands import make_argparser
 from asv.console import log
-from asv.environment import EnvironmentUnavailable
+from asv.environment import EnvironmentUnavailable, get_env_name
 from asv.machine import Machine as AsvMachine
 from asv.machine import MachineCollection
 from filelock import FileLock
@@ -69,9 +69,11 @@ class ZlgateEnvironment(BorrowingEnvironment):
 
     def __init__(self, conf: Any, python: str, requirements: Any, tagged_env_vars: Any):
         if (python, requirements, tagged_env_vars) != first_environment(conf):
+            name = get_env_name(None, python, requirements, tagged_env_vars)
             raise EnvironmentUnavailable(
-                "zlgate measures with the installed Python and packages, and only the matrix's "
-                "first entry. Give each other set-up its own job and ZLGATE_RUNNER."
+                f"Skipping {name}: zlgate measures with the installed Python and packages, and "
+                "only the matrix's first entry. Give each other set-up its own job and "
+                "ZLGATE_RUNNER."
             )
         if (getattr(_command_line(), "launch_method", None) or conf.launch_method) == "forkserver":
             raise util.UserError(_NO_FORK)

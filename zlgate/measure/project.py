@@ -32,10 +32,12 @@ _MEASURING = ("benchmark_dir", "matrix", "repo_subdir", "build_command", "instal
 
 def load_conf(path: Path) -> Any:
     try:
-        return Config.load(str(path))
-    except (util.UserError, ValueError, TypeError) as error:
+        conf = Config.load(str(path))
+        first_environment(conf)  # which checks the matrix
+    except (util.UserError, ValueError, TypeError, AttributeError) as error:
         reason = str(error).partition("\n")[0]
         raise ZlgateError(f"cannot use {path}: {reason}") from error
+    return conf
 
 
 @dataclass(frozen=True)
