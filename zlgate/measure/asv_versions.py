@@ -31,7 +31,7 @@ def _continued(benchmark: dict[str, Any], saved: Mapping[str, Any]) -> dict[str,
 
 
 def _versions(benchmark: Mapping[str, Any]) -> set[str]:
-    return {benchmark.get("version"), *benchmark.get("version_alts", ())} - {None}
+    return set(filter(None, [benchmark.get("version"), *benchmark.get("version_alts", ())]))
 
 
 def accept_either_version() -> None:
