@@ -124,12 +124,14 @@ def test_a_build_gets_its_tools_and_its_own_commit_and_the_benchmarks_get_no_too
     )
     configure(repo, build_command=["python tools/make.py"], install_command=[])
     make = """
-        import fetched, ours, tool, top
+        import fetched, importlib.util, ours, tool, top
+        assert not importlib.util.find_spec("wheel")
         open("built.py", "w").write(f"N = {fetched.N + tool.N + ours.N + top.N}")
     """
     requires = f"[build-system]\nrequires = ['tool', 'fetched @ {wheel.as_uri()}']"
     repo.write({"tools/make.py": make, "pyproject.toml": requires, "lib/ours.py": "N = 3"})
     repo.write({"tool.py": "raise SystemExit('shadowed')", "top.py": "N = 4000"})
+    repo.write({"src/wheel.py": ""})
     commit = repo.commit()
     repo.write({"lib/ours.py": "N = 9"})
     project = Project.at(repo.root / "perf", Interpreter.at(str(python)))

@@ -17,6 +17,8 @@ from zlgate.model.errors import ZlgateError
 
 # An extension has to be built against the version that it will run with.
 _LINKED = ("torch", "triton", "numpy", "scipy")
+# Other tools try to import these, so a namesake does harm even at the end of the path.
+_OPTIONAL = ("wheel", "build", "packaging", "Cython", "setuptools_scm")
 _ALIASES = {"oldest-supported-numpy": "numpy"}
 _SETUPTOOLS_WITH_WHEEL = Requirement("setuptools>=70.1")
 
@@ -42,6 +44,12 @@ class BuildTools:
         except util.ProcessError:
             log.warning(f"pip cannot install {names}, so the build may fail")
         return prefix
+
+
+def without_namesakes(folders: Iterable[str]) -> list[str]:
+    """Those that hold no module with the name of a build tool."""
+    files = [file for name in _OPTIONAL for file in (f"{name}.py", f"{name}/__init__.py")]
+    return [each for each in folders if not any(Path(each, file).exists() for file in files)]
 
 
 def missing_build_tools(project: Path, sys_path: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import venv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -23,7 +23,7 @@ import zlgate
 from zlgate.history.git import Repository
 from zlgate.history.state import state_folder
 from zlgate.measure.asv_commands import supervise_asv_commands
-from zlgate.measure.build_tools import BuildTools, missing_build_tools
+from zlgate.measure.build_tools import BuildTools, missing_build_tools, without_namesakes
 from zlgate.measure.building import Build, Outputs
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.distributions import installed_in
@@ -152,7 +152,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         return super().run_executable(executable, args, env=variables, **kwargs)
 
     @contextmanager
-    def _running_commands(self, project: str | None, last: tuple[str, ...] = ()) -> Iterator[None]:
+    def _running_commands(self, project: str | None, last: Iterable[str] = ()) -> Iterator[None]:
         """With the tools that `project` is built with, which the checkout must not shadow.
 
         An editable install's folders lead into the checkout, and `last` follow all others.
@@ -184,7 +184,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
 
     def _build_project(self, repo: Any, commit_hash: str, build_dir: str) -> None:
         if self.builds:
-            with self._running_commands(build_dir, last=self._source_paths()):
+            with self._running_commands(build_dir, last=without_namesakes(self._source_paths())):
                 super()._build_project(repo, commit_hash, build_dir)
 
     def _install_project(self, repo: Any, commit_hash: str, build_dir: str) -> None:
