@@ -168,3 +168,18 @@ def test_the_trailer_that_the_comment_offers_accepts_this_slowdown_and_no_more()
     offered = re.search("`(Perf-Accept: .*)<reason>`", zlgate.render(judged_with(1.3), "markdown"))
     accept, _ = read_trailers(f"{offered[1]}exact")
     assert [judged_with(time, accept=accept).outcome for time in (1.3, 1.5)] == ["pass", "fail"]
+
+
+def test_a_base_that_is_seldom_very_slow_does_not_excuse_a_head_that_mostly_is():
+    again = pairs([3, 1, 1, 1] + [1] * 12, [1, 3, 3, 1] + [3, 3, 3, 1] * 3)
+    assert zlgate.compare(*steady(3), steady(1, 3, 1, 1, 1, 1), None, again).outcome != "pass"
+
+
+def test_a_few_good_rounds_do_not_clear_a_head_that_is_otherwise_a_third_slower():
+    again = pairs([1] * 16, [1, 1.3, 1.3, 1.3] * 4)
+    assert zlgate.compare(*steady(1.3), steady(1, 1), None, again).outcome != "pass"
+
+
+def test_several_busy_base_runs_in_a_row_hide_no_doubling():
+    baseline = steady(*[1] * 8, *[2] * 4)
+    assert zlgate.compare(*steady(2), baseline, None, pairs([1] * 16, [2] * 16)).outcome == "fail"

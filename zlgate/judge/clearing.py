@@ -11,6 +11,7 @@ FAR = np.log(1.45)
 
 _SHARE_UNDER_LIMIT = {2: 1.0, 4: 0.85, 5: 0.75, 10: 0.65}
 """From this many pairs on, the share of head-minus-base differences that must be under it."""
+_VERY_FAR = np.log(2)
 _LAST_LOOK_MARGIN = 0.045
 _FEW_PAIRS = 4
 """Under this many, noise can line up by luck."""
@@ -31,7 +32,9 @@ def is_shown(plain: Rounds, steady: Rounds, limit: Floats, was_far: Flags, is_la
     level = is_under(*steady, limit) & ~plainly_over
     level |= is_under(*plain, limit) & (is_last | (ranks.shift(*steady) < limit))
     seldom = _is_seldom_slow(*steady, limit, was_far)
-    return level & (seldom | _stays_in_range(*steady, limit) if is_last else seldom)
+    if is_last:
+        seldom |= _stays_in_range(*steady, limit)
+    return level & seldom & _is_as_often_very_slow(*steady, limit, is_last)
 
 
 def objects(relative: Rounds, plain: Rounds, limit: Floats) -> Flags:
@@ -65,7 +68,8 @@ def _is_under(head: Floats, base: Floats, limit: Floats) -> Flags:
 def _ends_under(head: Floats, base: Floats, limit: Floats) -> Flags:
     """The same after the last pair. Noise adds time, so the best rounds can tell too."""
     best = np.sort(head, axis=0)[1] - np.sort(base, axis=0)[1]
-    return (ranks.shift(head, base) < limit + _LAST_LOOK_MARGIN) | (best < limit / 2)
+    same_modes = (best < limit / 2) & _stays_in_range(head, base, limit)
+    return (ranks.shift(head, base) < limit + _LAST_LOOK_MARGIN) | same_modes
 
 
 def _is_seldom_slow(head: Floats, base: Floats, limit: Floats, was_far: Flags) -> Flags:
@@ -76,6 +80,16 @@ def _is_seldom_slow(head: Floats, base: Floats, limit: Floats, was_far: Flags) -
     """
     slow = _far_rounds(head, base, limit)
     return len(head) - slow >= 2 + 2 * (slow + was_far)
+
+
+def _is_as_often_very_slow(head: Floats, base: Floats, limit: Floats, is_last: bool) -> Flags:
+    """A base that is very slow now and then excuses the head only for being so about as often."""
+    pairs = len(head)
+    very_slow = np.sort(base, axis=0)[pairs // 8] + limit + _VERY_FAR
+    ours = (head > very_slow).sum(axis=0)
+    theirs = (base > very_slow).sum(axis=0)
+    alike = (pairs >= 10) & (ours - theirs <= (5 if is_last else 1))
+    return (4 * ours <= pairs - 2) | alike
 
 
 def _stays_in_range(head: Floats, base: Floats, limit: Floats) -> Flags:

@@ -6,7 +6,7 @@ from zlgate.judge.clearing import FAR
 from zlgate.judge.first_pass import FirstPass
 from zlgate.judge.scores import View
 from zlgate.judge.screen import Screen
-from zlgate.model.ragged import Flags, Floats
+from zlgate.model.ragged import Flags, Floats, column_quantiles
 
 _WIDEST_SECOND_MODE = 0.075  # beyond the limit, and so about 18% by default
 _WIDEST_KNOWN_OUTLIER = np.log(1.75)
@@ -27,6 +27,9 @@ def to_measure_again(first: FirstPass) -> Flags:
     far_faster = first.better.head - np.fmax.reduce(first.better.latest) > first.limit
     fastest = first.views.get(View.FASTEST, first.worse)
     over = is_over(first.worse) | is_over(fastest) | first.in_steadiest(is_over)
+    # A large step up that has lasted a few runs may still be a runner that was busy for a while.
+    earlier = column_quantiles(first.worse.history[-2 * Screen.RECENT_RUNS :], 0.25)[0]
+    over |= first.worse.head - earlier > np.maximum(first.limit, FAR)
     return over | has_far_round(first) | far_faster
 
 
