@@ -61,7 +61,10 @@ def test_the_settings_keep_their_keys_and_the_reference_has_each():
         "min_speedup min_tflops no_baseline reference_faster reference_name rules "
         "tolerance_percent unconfirmed_tolerance_percent"
     )
-    assert " ".join(Harness.model_fields) == "command build timeout_seconds format unit x reference"
+    assert (
+        " ".join(Harness.model_fields)
+        == "command build timeout_seconds format unit x reference rounds"
+    )
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [key for key in Settings.model_fields if f"`{key}`" not in reference] == ["rules"]
 

@@ -7,7 +7,10 @@ import pytest
 
 from tests.gate.scripted import measured
 from tests.made import case
-from zlgate.model.notes import Caveat
+from zlgate.gate import plan
+from zlgate.gate.change import Change
+from zlgate.gate.workspace import Workspace
+from zlgate.model.notes import Caveat, Gap
 
 ACCEPT = "Use float32\n\nPerf-Accept: a: exact now"
 
@@ -36,11 +39,7 @@ def test_a_trailer_whose_change_main_has_excuses_nothing(scripted, own_commit):
     assert scripted.compare(True).outcome == "pass"
     repo.branch("child", "parent")
     scripted.commit({"a": 9, "b": 1})
-    repo.git("switch", "main")
-    repo.git("merge", "--squash", "parent")
-    scripted.commit(message="Squashed")
-    repo.git("switch", "child")
-    repo.git("merge", "--no-edit", "--strategy-option=ours", "main")
+    squash_parent_into_main_and_child(scripted)
     verdict = scripted.compare(True)
     assert (verdict.outcome, kinds(verdict)) == ("fail", [Caveat.TRAILER_MERGED])
 
@@ -105,6 +104,7 @@ def test_a_rename_that_was_not_made_changes_nothing(branch):
     branch.commit(message="Rename\n\nPerf-Rename: a: c")
     verdict = branch.compare(True)
     assert (verdict.outcome, [each.id for each in verdict.cases]) == ("pass", ["a", "b"])
+    assert kinds(verdict) == [Caveat.UNUSED_RENAME]
 
 
 def out_of_memory(commit, case_id, cost):
@@ -141,7 +141,7 @@ def test_a_fault_that_has_passed_on_the_head_does_not_stick(scripted):
     assert scripted.compare(True).outcome == "fail"
     scripted.disturb = None
     verdict = scripted.compare(True)
-    assert (verdict.outcome, "measured again, since `a` failed" in verdict.warnings[0]) == (
+    assert (verdict.outcome, "measured again, since `a` had no figure" in verdict.warnings[0]) == (
         "pass",
         True,
     )
@@ -199,3 +199,67 @@ def test_a_base_as_slow_as_the_head_clears_it_only_if_the_change_cannot_be_why(
     verdict = scripted.compare(True)
     assert verdict.outcome == outcome
     assert (Caveat.BASE_SLOWED_TOO in kinds(verdict)) == (outcome == "pass")
+
+
+def squash_parent_into_main_and_child(scripted):
+    scripted.repo.git("switch", "main")
+    scripted.repo.git("merge", "--squash", "parent")
+    scripted.commit(message="Squashed")
+    scripted.repo.git("switch", "child")
+    scripted.repo.git("merge", "--no-edit", "--strategy-option=ours", "main")
+
+
+def test_a_trailer_is_spent_though_a_review_changed_its_lines_before_the_squash(scripted):
+    scripted.repo.branch("parent")
+    change(scripted, "dtype = 32\n", ACCEPT)
+    change(scripted, "accumulator = 32\n")
+    scripted.repo.branch("child", "parent")
+    scripted.commit({"a": 9, "b": 1})
+    squash_parent_into_main_and_child(scripted)
+    assert kinds(scripted.compare(True)) == [Caveat.TRAILER_MERGED]
+
+
+def test_an_empty_commits_trailer_goes_with_a_revert_and_comes_back_with_another(branch):
+    slower = change(branch, "dtype = 32\n")
+    branch.commit({"a": 3, "b": 1})
+    branch.commit(message=ACCEPT)
+    for reverted, outcome in ((slower, "fail"), ("HEAD", "pass")):
+        branch.repo.git("revert", "--no-edit", reverted)
+        assert branch.compare(True).outcome == outcome
+
+
+def test_of_two_bounds_on_one_glob_the_wider_counts(branch):
+    branch.commit({"a": 1.3, "b": 1}, "Widen\n\nPerf-Accept: a: +50%: exact")
+    branch.commit(message="More\n\nPerf-Accept: a: +5%: and safe")
+    assert branch.compare(True).outcome == "pass"
+
+
+def test_a_case_may_take_the_name_that_another_gives_up(branch):
+    branch.commit({"old": 1, "a": 3}, "Swap\n\nPerf-Rename: a: old\nPerf-Rename: b: a")
+    verdict = branch.compare(True)
+    assert {c.id: c.change for c in verdict.cases} == {"old": "unchanged", "a": "regressed"}
+
+
+def test_a_base_that_fails_for_another_reason_excuses_no_crash(scripted):
+    scripted.run()
+    base = scripted.commit()
+    scripted.repo.branch("feature")
+    scripted.commit({"a": "illegal address", "b": 1})
+    scripted.disturb = lambda *given: (out_of_memory if given[0] == base else measured)(*given)
+    assert scripted.compare(True).outcome == "inconclusive"
+
+
+def test_each_commit_is_measured_with_its_own_harness_and_cannot_drop_it(repo):
+    def table(seconds):
+        return f'harness.command = ["printf", "case,seconds\\na,{seconds}"]'
+
+    repo.write({"zlgate.toml": table(1)})
+    repo.commit()
+    repo.branch("feature")
+    repo.write({"zlgate.toml": table(5)})
+    repo.commit()
+    assert repo.json("compare", "--measure", expect=1)["cases"][0]["base"]["seconds"] == 1
+    repo.write({"zlgate.toml": ""})
+    repo.commit()
+    workspace = Workspace(repo.root, None, None, print)
+    assert plan.removed_measurer(workspace, Change.of(workspace)).kind is Gap.MEASURER_REMOVED

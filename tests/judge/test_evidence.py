@@ -139,7 +139,17 @@ def test_a_bound_accepts_a_slowdown_and_nothing_else():
     assert judged(base, base[:1], accept={"b": "dropped", **accept})["outcome"] == "pass"
 
 
-@pytest.mark.parametrize("text", ["a: +20%", "a: +20%: <reason>", "a: +20: why", "a: 1,5%: why"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: +20%",
+        "a: +20%: <reason>",
+        "a: +20: why",
+        "a: 1,5%: why",
+        "a: up to 20%: why",
+        "a: +10-20%: why",
+    ],
+)
 def test_a_mistyped_bound_accepts_nothing(text):
     accepted, [warning] = read_trailers(f"Perf-Accept: {text}")
     assert (accepted, "GLOB: +20%: reason" in str(warning)) == ({}, True)

@@ -79,7 +79,7 @@ def compare(
         verdict = compare_files(workspace, files, hints, settings_file, selection)
     else:
         change = change_of(workspace, base, head, settings_file, publisher.labels())
-        measurers = workspace.measurers(change.settings.harness)
+        measurers = workspace.measurers(change.settings.harness, settings_file)
         gate = Gate(workspace, change, measurers, selection, measure)
         if base_python is None:
             verdict = gate.compare()

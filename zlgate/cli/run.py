@@ -48,7 +48,8 @@ def run(
 
     workspace = workspace_here(history, runner)
     selection = Selection.of(bench, shard)
-    measurers = workspace.measurers(settings.load(workspace.root, settings_file).harness)
+    harness = settings.load(workspace.root, settings_file).harness
+    measurers = workspace.measurers(harness, settings_file)
     if not (selection.whole or any(each.can_select for each in measurers)):
         raise click.UsageError("--bench and --shard need an asv suite, not a [harness] command")
     measured, *others = (record(workspace, each, None, selection, rounds) for each in measurers)

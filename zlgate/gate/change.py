@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from zlgate.gate.excuses import accepted_by_trailers, renames_between
+from zlgate.gate.excuses import accepted_by_trailers, joined, renames_between
 from zlgate.gate.settings import Settings, from_disk, load
 from zlgate.gate.workspace import Workspace
 from zlgate.model.notes import Caveat, Note
@@ -73,8 +73,8 @@ class Change:
         renames, malformed = renames_between(repository, base, head)
         notes += malformed
         if request.accepts_all:
-            accepted = {"*": request.accepts_all, **accepted}
-        settings = settings.model_copy(update={"accept": settings.accept | accepted})
+            accepted = joined({"*": request.accepts_all}, accepted)
+        settings = settings.model_copy(update={"accept": joined(settings.accept, accepted)})
         if repository.is_behind_origin(base_ref, base, head):
             notes.append(Caveat.BEHIND_ORIGIN(base_ref=base_ref))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from zlgate.gate import card, dependencies, plan
@@ -64,6 +63,8 @@ class Gate:
         if self.selection.filtered:  # it may well take the cases of just one measurer
             verdicts = [verdict for verdict in verdicts if verdict.cases] or verdicts
         verdicts += self._lost_cards([runs[-1].origin for runs in heads])
+        if self.measure and (removed := plan.removed_measurer(self.workspace, self.change)):
+            verdicts.append(Verdict.of([], [removed], []))
         return merge(verdicts, every_shard=self.selection.shard is None)
 
     def without_card(self) -> Verdict | None:
@@ -98,7 +99,7 @@ class Gate:
         heads = []
         for measurer in self.measurers:
             head = self._latest(measurer, self.change.edits)
-            lost = plan.lost_cases(head, partial(self._baseline, head))
+            lost = plan.lost_cases(self.change, head, self._baseline(head).runs) if head else []
             warnings = [Caveat.FAILED_EARLIER(cases=lost)] if lost else []
             for commit in plan.for_head(self.change, [] if lost else head, self.selection):
                 record(self.workspace, measurer, commit, self.selection, notes=warnings)

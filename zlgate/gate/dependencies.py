@@ -1,5 +1,6 @@
 """Upgrades that a change asks for. Pairs that share one environment cannot judge those."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -77,8 +78,15 @@ def _versions(run: Origin) -> dict[str, str]:
 
 def _gated(lineup: Lineup) -> list[str]:
     pairs = zip(lineup.sides, lineup.limits, strict=True)
-    measured = ((s, limits) for s, limits in pairs if s.base and s.head and s.head.state == "ok")
-    return [sides.case.id for sides, limits in measured if limits.gates]
+    failed = (sides.case.id for sides in lineup.sides if sides.head and sides.head.failed)
+    broken = {case_id for case_id in failed if not math.isnan(lineup.previous_figure(case_id))}
+    compared = ((s.head, limits) for s, limits in pairs if s.base and s.head)
+    # The upgrade may be what breaks a case on both sides, and a failure cannot be accepted.
+    return [
+        head.id
+        for head, limits in compared
+        if (head.state == "ok" and limits.gates) or (head.id in broken and limits.action == "fail")
+    ]
 
 
 def _asking(edits: Sequence[Edit], name: str) -> list[Edit]:
@@ -99,5 +107,10 @@ def _base_version(edits: Sequence[Edit], name: str, now: str, measured: str | No
     if measured not in (None, now):
         is_left_alone = not asking and any(edit.before.asked(name) for edit in edits)
         return None if is_left_alone else measured
-    wanted = (edit.before for edit in asking if not edit.before.allows(name, now))
+    # With no earlier run to tell, a base that allows today's version may still have had another.
+    wanted = (
+        edit.before
+        for edit in asking
+        if not edit.before.allows(name, now) or (measured is None and edit.before.asked(name))
+    )
     return next((" or ".join(sorted(pins.asked(name))).lstrip("=") for pins in wanted), None)

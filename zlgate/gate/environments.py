@@ -9,10 +9,11 @@ from zlgate.gate.recording import record
 from zlgate.gate.workspace import Workspace
 from zlgate.history.baseline import Baseline
 from zlgate.history.state import scratch_folder
+from zlgate.judge.causes import environment_changes
 from zlgate.measure.interpreter import Interpreter
 from zlgate.measure.measurer import Measurer
 from zlgate.model.errors import ZlgateError
-from zlgate.model.notes import Gap
+from zlgate.model.notes import Caveat, Gap
 from zlgate.model.run import Run
 from zlgate.model.verdict import Verdict
 
@@ -62,7 +63,8 @@ class _Apart(Gate):
         # Such a case would count as new, when it is the other environment that lacks something.
         failed = [case for case in base.cases if case.failed and case.id in fine]
         if not failed:
-            return Baseline(runs=[base])
+            is_same = not environment_changes(base.origin, head[-1].origin)
+            return Baseline(runs=[base], warnings=[Caveat.SAME_PACKAGES()] if is_same else [])
         gap = Gap.FAILED_WITH_BASE_PYTHON(cases=[c.id for c in failed], error=failed[0].headline)
         return Baseline(runs=[base], warnings=[gap])
 

@@ -3,6 +3,7 @@
 import re
 
 from zlgate.history.git import Repository
+from zlgate.judge.policy import widest
 from zlgate.judge.trailers import ACCEPT, RENAME, read_renames, read_trailers
 from zlgate.model.notes import Caveat, Note
 from zlgate.model.renames import Rename
@@ -10,6 +11,7 @@ from zlgate.model.renames import Rename
 Lines = set[tuple[str, str]]
 """Of a patch: each line's file, and the line with its `+` or `-`."""
 
+_MOST_FIXES = 30
 _PATCH = "--patch", "--unified=0", "--no-renames", "--no-ext-diff", "--no-color", "--full-index"
 
 
@@ -24,8 +26,12 @@ def accepted_by_trailers(
         if own and (spent := _why_spent(repository, commit, base, head)):
             notes.append(spent(commit=commit, globs=list(own)))
         else:
-            accepted |= own
+            accepted = joined(accepted, own)
     return accepted, notes
+
+
+def joined(earlier: dict[str, str], later: dict[str, str]) -> dict[str, str]:
+    return earlier | {glob: widest([earlier.get(glob, why), why]) for glob, why in later.items()}
 
 
 def renames_between(
@@ -35,22 +41,33 @@ def renames_between(
 
 
 def _why_spent(repository: Repository, commit: str, base: str, head: str) -> Caveat | None:
-    def patch(*args: str) -> Lines:
-        return _lines(repository.git(args[0], *_PATCH, *args[1:], "--"))
+    def patch(command: str, *args: str) -> Lines:
+        return _lines(repository.git(command, *_PATCH, *args, "--"))
 
+    def listed(*args: str) -> list[str]:
+        return repository.git("rev-list", "--no-merges", *args, "--").split()
+
+    def up_to(tip: str) -> Lines:
+        return patch("diff-tree", repository.merge_base(base, tip), tip)
+
+    # A commit that changes nothing speaks for those before it on the branch.
     own = patch("diff-tree", commit)
-    if not own:  # an empty commit speaks for those before it on the branch
-        own = patch("diff-tree", repository.merge_base(base, commit), commit)
+    spoken_for = {commit, *([] if own else listed(f"{base}..{commit}"))}
+    own = own or up_to(commit)
+    if spoken_for & _reverted(repository, commit, head):
+        return Caveat.TRAILER_REVERTED
     net = patch("diff-tree", base, head)
     if own <= net:
         return None
-    later = repository.git("log", "--format=%B", f"{commit}..{head}", "--")
-    if f"This reverts commit {commit}" in later:
-        return Caveat.TRAILER_REVERTED
+    if upstream := patch("log", "--format=", f"{commit}..{base}"):
+        if own <= upstream or (own & upstream and not own & net):
+            return Caveat.TRAILER_MERGED
+        # The branch may have been squashed in after a review changed this commit's lines.
+        later = listed("--ancestry-path", f"{commit}..{head}", f"^{base}")[-_MOST_FIXES:]
+        if any(lines and lines <= upstream for lines in map(up_to, later)):
+            return Caveat.TRAILER_MERGED
     if own & net:
         return None
-    if own & patch("log", "--format=", f"{commit}..{base}"):
-        return Caveat.TRAILER_MERGED
     # A later commit may only have rewritten its lines, and then its files still differ.
     files = {file for file, _ in own}
     since = {line for line in patch("diff-tree", commit, head) if line[0] in files}
@@ -58,6 +75,15 @@ def _why_spent(repository: Repository, commit: str, base: str, head: str) -> Cav
     steps = repository.git("log", *_PATCH, "--format=%x00", f"{commit}..{head}", "--").split("\0")
     is_undone = since == undone or undone in map(_lines, steps)
     return Caveat.TRAILER_REVERTED if is_undone else None
+
+
+def _reverted(repository: Repository, since: str, head: str) -> set[str]:
+    """The commits that later ones say they revert, unless those were reverted in turn."""
+    reverted: set[str] = set()
+    for commit, message in reversed(repository.with_trailer("This reverts commit", since, head)):
+        if commit not in reverted:
+            reverted.update(re.findall(r"This reverts commit (\w+)", message))
+    return reverted
 
 
 def _lines(patch: str) -> Lines:

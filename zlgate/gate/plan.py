@@ -1,10 +1,11 @@
 """What `--measure` has to measure, given the runs that are stored already."""
 
-from collections.abc import Callable
-
 from zlgate.gate.change import Change
-from zlgate.history.baseline import Baseline
+from zlgate.gate.workspace import Workspace
+from zlgate.history.location import ASV_CONF_NAMES
+from zlgate.judge.policy import bound_of, names
 from zlgate.model.case import MODULE
+from zlgate.model.notes import Gap, Note
 from zlgate.model.run import Run, coverage, overlay
 from zlgate.model.selection import Selection
 
@@ -19,14 +20,35 @@ def for_head(change: Change, runs: list[Run], selection: Selection) -> Plan:
     return [] if _cover(runs, selection) else [change.head]
 
 
-def lost_cases(head: list[Run], baseline: Callable[[], Baseline]) -> list[str]:
-    """What the head's stored run failed or skipped, unlike the base. The fault may have passed."""
-    if not head or set((run := overlay(head)).column("state")) <= {"ok"}:
-        return []
-    runs = baseline().runs
-    before = {case.id: case.state for case in overlay(runs).cases} if runs else {}
-    not_run = (case for case in run.cases if case.state != "ok")
-    return [c.id for c in not_run if before.get(c.id, "ok" if c.failed else None) == "ok"]
+def lost_cases(change: Change, head: list[Run], baseline: list[Run]) -> list[str]:
+    """What the head's stored run has no figure for, unlike the base. The fault may have passed."""
+    run = overlay(head)
+    before = {case.id: case for case in overlay(baseline).cases} if baseline else {}
+    lost = [case.id for case in run.cases if case.failed and case.id not in before]
+    for case in before.values():
+        now = run.cases[run.index[case.id]] if case.id in run.index else None
+        if (
+            case.state != "ok"
+            or (now and now.state == "ok")
+            or not run.origin.selection.takes(case)
+        ):
+            continue
+        is_meant = change.renames or any(names(glob, case) for glob in change.settings.accept)
+        if (now and now.failed) or not is_meant:
+            lost.append(case.id)
+    return lost
+
+
+def removed_measurer(workspace: Workspace, change: Change) -> Note | None:
+    """Its cases would vanish without a trace, since nothing measures the head for them."""
+    if change.settings.accept.get("*") and bound_of(change.settings.accept["*"]) is None:
+        return None
+    if not change.settings.harness and workspace.harness_of(change.base):
+        return Gap.MEASURER_REMOVED(what="a `[harness]`")
+    confs = (workspace.root / name for name in ASV_CONF_NAMES)
+    if not workspace.has_suite and any(workspace.repository.has(change.base, c) for c in confs):
+        return Gap.MEASURER_REMOVED(what="an asv suite")
+    return None
 
 
 def selection_for_base(change: Change, selection: Selection) -> Selection:

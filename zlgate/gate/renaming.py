@@ -27,6 +27,10 @@ def with_new_names(
     notes = list(baseline.warnings)
     if shown := [case.id for case in names.values() if case.id in head.index]:
         notes.append(Caveat.RENAMED(cases=shown))
+    known = {*names, *(case.op for case in overlay(baseline.runs).cases if case.id in names)}
+    known |= {rename.new for rename in change.renames}  # a later rename may go on from there
+    unused = (rename for rename in change.renames if rename.old not in known)
+    notes += [Caveat.UNUSED_RENAME(old=rename.old, new=rename.new) for rename in unused]
     if change.renames and not coverage(baseline.runs).whole:
         notes.append(Gap.RENAMED_IN_PART())
     # The base commit itself has the new names of whatever was renamed before it.

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from zlgate.judge.confirm import Remeasure
 from zlgate.judge.lineup import Lineup, Sides
+from zlgate.model.case import Case
 from zlgate.model.run import Run
 from zlgate.model.selection import Selection
 
 
 def with_base_retried(lineup: Lineup, remeasure: Remeasure) -> tuple[Lineup, list[str]]:
-    """The lineup with whatever the base measures now, and the cases that it fails again."""
+    """The lineup with whatever the base measures now, and the cases that it fails again alike."""
     ids = [
         sides.case.id
         for sides, limits in zip(lineup.sides, lineup.limits, strict=True)
@@ -21,12 +22,20 @@ def with_base_retried(lineup: Lineup, remeasure: Remeasure) -> tuple[Lineup, lis
     if not (pair := ids and remeasure(ids)):
         return lineup, []
     base, _ = pair
-    still_failing = [case.id for case in base.cases if case.state != "ok"]
+    head = lineup.head
+    ours = {case.id: _gist(case) for case in head.cases if case.failed}
+    not_run = (case for case in base.cases if case.state != "ok")
+    still_failing = [case.id for case in not_run if ours.get(case.id) in (None, _gist(case))]
     if not (recovered := [each for each in base.measurements() if each.case.state == "ok"]):
         return lineup, still_failing
     selection = Selection(tuple(f"^{re.escape(each.case.id)}$" for each in recovered))
     retry = Run.of(replace(lineup.baseline[-1].origin, selection=selection), recovered)
     return Lineup(lineup.head, [*lineup.baseline, retry], lineup.policy, lineup.only), still_failing
+
+
+def _gist(case: Case) -> str:
+    """Its error, without the numbers and paths that differ from one process to the next."""
+    return re.sub(r"\S*[\d/]\S*", "", case.headline)
 
 
 def _is_in_doubt(sides: Sides, lineup: Lineup) -> bool:

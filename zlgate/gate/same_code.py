@@ -1,17 +1,23 @@
 """A base that is now as slow as the head: has the machine changed, or did one code run twice?"""
 
+import re
+
 from zlgate.gate.confirmations import Confirmations
+from zlgate.gate.pins import is_dependency_file
 from zlgate.history.git import Repository
 from zlgate.judge.causes import environment_changes
 from zlgate.judge.lineup import Lineup
 
-_DOCUMENTS = (".md", ".rst", ".png", ".svg")
+_MOST_FILES = 500
+_DOCUMENT = re.compile(
+    r"\.(md|rst|png|svg)$|(^|/)(licen[cs]e|codeowners|\.gitignore|\.pre-commit-config)[^/]*$", re.I
+)
 
 
 def code_changed(repository: Repository, commit: str, other: str | None) -> list[str]:
     """The files that differ, documents aside. None is the working tree."""
     changed = repository.changed(commit, other)
-    return [name for name in changed if not name.lower().endswith(_DOCUMENTS)]
+    return [name for name in changed if not _DOCUMENT.search(name)]
 
 
 def may_move(
@@ -21,10 +27,20 @@ def may_move(
     head = lineup.head.origin
     if not rounds.has_pairs:
         return False
-    changed = code_changed(repository, base, None if head.kind == "dirty" else head.commit)
+    commit = None if head.kind == "dirty" else head.commit
+    changed = code_changed(repository, base, commit)
     if not changed and head.kind != "dirty":
         return True
+    upgrades = environment_changes(lineup.baseline[-1].origin, head)
+    # A pin may stand in any file. Those in dependency files have a gap of their own.
+    if upgrades and (others := [name for name in changed if not is_dependency_file(name)]):
+        commits = filter(None, [base, commit])
+        patch = repository.git(
+            "diff", "--unified=0", "--no-color", *commits, "--", *others[:_MOST_FILES]
+        )
+        added = set(re.findall(r"\d+(?:\.\d+)+", "".join(re.findall(r"(?m)^\+.*\n", patch))))
+        if any(new.partition("+")[0] in added for _, _, new in upgrades):
+            return False
     # Only imports are traced, so any other file may have reached both sides by another way.
     is_traced = all(name.endswith(".py") for name in changed)
-    has_reason = is_stale or bool(environment_changes(lineup.baseline[-1].origin, head))
-    return rounds.ran_own_code and (is_traced or has_reason)
+    return rounds.ran_own_code and (is_traced or is_stale or bool(upgrades))

@@ -1,9 +1,10 @@
 """A project: its repository, its history, and what measures it."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from zlgate.gate import settings
 from zlgate.history.git import Repository
 from zlgate.history.journal import Journal, recover
 from zlgate.history.location import conf_file, open_history, project_root
@@ -42,15 +43,27 @@ class Workspace:
     def measuring_command(self) -> str:
         return "asv run" if self.has_suite else "zlgate run"
 
-    def measurers(self, harness: Harness | None) -> list[Measurer]:
-        """A project that has both an asv suite and a harness is measured with both."""
+    def measurers(self, harness: Harness | None, given: Path | None = None) -> list[Measurer]:
+        """A project that has both an asv suite and a harness is measured with both.
+
+        Each commit is measured with its own `[harness]` table, unless a settings file is `given`.
+        """
         if harness is None:
             return [self.suite]
         from zlgate.measure.harness import HarnessMeasurer
 
         suite = self.suite if self.has_suite else None
         other = HarnessMeasurer(harness, self.root, self.runner_name, self.say, suite)
+        if given is None:
+            other.table_of = self.harness_of
         return [suite, other] if suite else [other]
+
+    def harness_of(self, commit: str | None) -> Harness | None:
+        """None too if that commit's settings cannot be read."""
+        read = partial(self.repository.read, commit) if commit else settings.from_disk
+        with suppress(ZlgateError):
+            return settings.load(self.root, None, read).harness
+        return None
 
     def store(self, run: Run) -> None:
         """For a run that is whole already, as an imported one is."""

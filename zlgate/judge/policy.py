@@ -122,7 +122,7 @@ def for_cases(
     for case in cases:
         rules = tuple(n for n, rule in enumerate(policy.rules) if rule.covers(case, runner_names))
         reasons = [reason for glob, reason in policy.accept.items() if names(glob, case)]
-        yield resolved(rules, max(reversed(reasons), key=_how_much, default=None))
+        yield resolved(rules, widest(reasons) if reasons else None)
 
 
 _BOUND = re.compile(r"\+\s*(\d+(?:\.\d+)?)\s*%|(\d+(?:\.\d+)?)\s*%\s*:")
@@ -132,6 +132,11 @@ def bound_of(reason: str) -> float | None:
     """The percentage that a reason such as `+20%: uses float32` starts with."""
     found = _BOUND.match(reason)
     return float(found[1] or found[2]) if found else None
+
+
+def widest(reasons: list[str]) -> str:
+    """The one that accepts most. Of equal ones, the last."""
+    return max(reversed(reasons), key=_how_much)
 
 
 def _how_much(reason: str) -> float:

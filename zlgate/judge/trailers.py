@@ -2,12 +2,15 @@
 
 import re
 
-from zlgate.judge.policy import bound_of
+from zlgate.judge.policy import bound_of, widest
 from zlgate.model.notes import Caveat, Note
 from zlgate.model.renames import Rename
 
 ACCEPT = "Perf-Accept"
 RENAME = "Perf-Rename"
+_LIKE_A_BOUND = re.compile(
+    r"([+-]?[\d.,]+\s*\S?|[^:]{0,12}\d\s*(%|percent|x|×))\s*:", re.IGNORECASE
+)
 
 
 def _values(key: str, messages: str) -> list[str]:
@@ -22,9 +25,9 @@ def read_trailers(messages: str) -> tuple[dict[str, str], list[Note]]:
     for text in _values(ACCEPT, messages):
         glob, _, reason = (part.strip() for part in text.partition(": "))
         words = reason if bound_of(reason) is None else reason.partition("%")[2].lstrip(": ")
-        is_mistyped_bound = bound_of(reason) is None and re.match(r"[+-]?[\d.,]+\s*\S?:", reason)
+        is_mistyped_bound = bound_of(reason) is None and _LIKE_A_BOUND.match(reason)
         if glob and words not in ("", "<reason>") and not is_mistyped_bound:
-            accepted[glob] = reason
+            accepted[glob] = widest([accepted.get(glob, reason), reason])
         else:
             form = "GLOB: +20%: reason" if words != reason or is_mistyped_bound else "GLOB: reason"
             warnings.append(Caveat.BAD_TRAILER(key=ACCEPT, text=text, form=form))

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -50,6 +50,8 @@ class HarnessMeasurer:
     beside: Measurer | None = None
     """The project's asv suite, if it has one too."""
     python: "Interpreter | None" = None
+    table_of: Callable[[str | None], Harness | None] = lambda _: None
+    """The table that a commit, or for None the working tree, has itself."""
     can_select = False
 
     @property
@@ -76,19 +78,27 @@ class HarnessMeasurer:
         from zlgate.measure.interpreter import Interpreter
 
         what = commit[:8] if commit else "the tree"
+        harness = self.harness
+        own = self.table_of(commit)
+        if own and (own.command, own.build) != (harness.command, harness.build):
+            harness = own  # a change to a compiler's flags is a change like any other
         with scratch_folder(self.root) as scratch:
 
             def build(step: list[str], folder: Path, variables: dict[str, str]) -> None:
                 self.say(f"Building {what}: {' '.join(step)}")
                 log = Path(scratch, "log")
-                if failure := _call(step, folder, variables, self.harness.timeout_seconds, log):
+                if failure := _call(step, folder, variables, harness.timeout_seconds, log):
                     raise ZlgateError(f"cannot build {what}: {failure}. {_CHECK}")
 
             checkout = Checkout.of(Repository.around(self.root), commit, Path(scratch, "project"))
             python = self.python or Interpreter.current()
-            place = HarnessCheckout(self.harness, self.root, checkout, Path(scratch), python)
+            place = HarnessCheckout(harness, self.root, checkout, Path(scratch), python)
             place.prepare(build)
-            yield _Side(self, place, place.fingerprint(by_name_too=self.beside is None))
+            yield _Side(
+                replace(self, harness=harness),
+                place,
+                place.fingerprint(by_name_too=self.beside is None),
+            )
 
 
 @dataclass
@@ -104,7 +114,7 @@ class _Side:
         return self.place.ran_own_code
 
     def measure(self, selection: Selection, rounds: int | None) -> list[Measurement]:
-        total = rounds or 1
+        total = rounds or self.measurer.harness.rounds
         numbers = counted(range(total), total, "{} of {} rounds done", self.measurer.say)
         found = [each for _ in numbers for each in self.run([]).measurements()]
         found = [

@@ -17,3 +17,4 @@ class Harness(BaseModel):
     unit: str | None = None
     x: list[str] = []
     reference: str | None = None
+    rounds: Annotated[int, Field(ge=1, le=1000, strict=True)] = 1

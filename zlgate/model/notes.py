@@ -35,12 +35,16 @@ class Gap(Kind):
     )
     PARTIAL_BASE = "The base was measured only in part, without {cases:names}. Add `--measure`."
     BASE_FAILED_ONCE = (
-        "{cases:names} ran on the base branch until its latest run, so the fault there may have "
-        "passed. Compare on the runner, which tries the base again."
+        "{cases:names} ran on the base branch until its latest run, and the base was not seen to "
+        "fail again as the head does. Compare on the runner, which tries the base again."
     )
     SLOWER_THAN_BEFORE_FAILING = (
         "The base's latest run has no figure for {cases:names}, and the head is far slower than "
         "the run before it. If that is intended, add a `Perf-Accept` trailer."
+    )
+    MEASURER_REMOVED = (
+        "The base has {what} and the head has not, so those cases were not measured. "
+        "If that is intended, add the trailer `Perf-Accept: *: reason`."
     )
     RENAMED_IN_PART = (
         "A renamed case may be in a part of the base that has no run. Add `--measure`."
@@ -151,8 +155,13 @@ class Caveat(Kind):
         "Ignored the `Perf-Accept` for {globs:names} of `{commit:.7}`, since it was reverted."
     )
     RENAMED = "Judged against their old names, as `Perf-Rename` says: {cases:names}."
+    UNUSED_RENAME = "`Perf-Rename: {old}: {new}` leads from no case of the base to one of the head."
+    SAME_PACKAGES = (
+        "Both sides imported the same versions of their packages, despite `--base-python`. "
+        "PYTHONPATH comes before either environment."
+    )
     FAILED_EARLIER = (
-        "This commit was measured again, since {cases:names} failed or was skipped in an earlier "
+        "This commit was measured again, since {cases:names} had no figure in an earlier "
         "run. If it runs now and nothing disturbed the runner, the fault comes and goes."
     )
     DAMAGED = "Left out of the {part}: {error}"
@@ -174,10 +183,7 @@ class Caveat(Kind):
         "Drift: {cases:count case} crept past the tolerance over the last {runs:count run}, in "
         "small steps: {ratios:ratios}. To gate that, compare with a release: `--base TAG`."
     )
-    BASE_SLOWED_TOO = (
-        "Far slower than the stored runs on both commits, so not because of this change: "
-        "{cases:names}."
-    )
+    BASE_SLOWED_TOO = "Both commits are now far slower than the base's stored runs: {cases:names}."
     REFERENCE_GONE = (
         "The reference is gone, and with it the speedup and the check of the result: {cases:names}."
     )

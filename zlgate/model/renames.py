@@ -1,5 +1,6 @@
 """Giving the cases of an older run the names that they have now."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,20 +29,28 @@ def new_names(old: Run, renames: Sequence[Rename], now: Run) -> dict[str, Case]:
 
     A rename that came before `old`, or that was undone, leads to no such case.
     """
+    if not renames:
+        return {}
+    ops = set(now.column("op"))
     found = {}
-    taken = set(old.index)
-    for before in old.cases if renames else ():
+    for before in old.cases:
         case = before
         for rename in renames:
             case = rename.of(case)
-        if case.id in taken:
+        if case.id == before.id:
             continue
         if case.id in now.index:
             found[before.id] = with_name_of(before, now.cases[now.index[case.id]])
-            taken.add(case.id)
-        elif not now.origin.selection.takes(case):  # it is another shard's now
+        elif not now.origin.selection.takes(case) or (
+            case.op in ops and before.op not in ops
+        ):  # it is another shard's now
             found[before.id] = case
-    return found
+    # A name is free only if its holder has been renamed too.
+    while True:
+        holders = Counter(found[key].id if key in found else key for key in old.index)
+        if not (clashing := [key for key, case in found.items() if holders[case.id] > 1]):
+            return found
+        found = {key: case for key, case in found.items() if key not in clashing}
 
 
 def with_name_of(case: Case, other: Case) -> Case:

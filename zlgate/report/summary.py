@@ -164,6 +164,10 @@ def next_step(verdict: Verdict) -> Cell:
             command += [word for op in ops for word in ("--bench", re.escape(op))]
         parts.append(("Reproduce: ", Code(shlex.join(command))))
     if intended := [case for case in failed if case.change != "broken"]:
-        trailer = Code(f"Perf-Accept: {intended[0].op}: {_bound(intended)}<reason>")
+        worst = intended[0]
+        # Accepting a whole op's removal would also accept any slowdown of what is left of it.
+        remains = any(case.op == worst.op and case.head for case in verdict.cases)
+        glob = worst.id if worst.change == "missing" and remains else worst.op
+        trailer = Code(f"Perf-Accept: {glob}: {_bound(intended)}<reason>")
         parts.append(("Intended? Add the trailer ", trailer, " to a commit."))
     return tuple(piece for part in parts for piece in (" · ", *part))[1:]
