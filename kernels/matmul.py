@@ -1,6 +1,3 @@
-import time
-from collections.abc import Callable, Sequence
-
 import torch
 import triton
 import triton.language as tl
@@ -16,16 +13,7 @@ CONFIGS = [
 ]
 
 
-def _by_clock(call: Callable[[], None], quantiles: Sequence[float]) -> list[float]:
-    """The interpreter has no device for the tuner's own timer."""
-    start = time.perf_counter()
-    call()
-    return [1000 * (time.perf_counter() - start)] * len(quantiles)
-
-
-@triton.autotune(
-    CONFIGS, key=["m", "n", "k"], do_bench=_by_clock if triton.knobs.runtime.interpret else None
-)
+@triton.autotune(CONFIGS, key=["m", "n", "k"])
 @triton.jit
 def _matmul(a, b, c, m, n, k, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr):
     # Programs run down bands of eight tile rows, so that neighbours share their tiles of `b`.

@@ -49,7 +49,8 @@ def test_a_function_keeps_its_arguments(function, arguments):
 
 def test_a_kernel_keeps_its_members():
     assert " ".join(sorted(name for name in dir(zlgate.Kernel) if name[0] != "_")) == (
-        "bytes cache device flops inputs kernel max_seconds noise_percent op reference requires "
+        "bytes cache device flops inputs kernel max_seconds noise_percent op passes reference "
+        "references requires "
         "rounds tiling timing tolerance track_latency version"
     )
 

@@ -72,6 +72,14 @@ class ScriptedGpu:
 
     def capture(self, work):
         work()
+        return self._record(work)
+
+    def capture_after(self, setup, work):
+        setup()
+        work()
+        return self._record(setup)[0], *self._record(work)
+
+    def _record(self, work):
         self.capturing = launches = []
         try:
             result = work()

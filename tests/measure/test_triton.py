@@ -1,5 +1,6 @@
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,12 @@ def test_the_projects_own_ops_are_right_and_labelled(tmp_path):
         case["speedup"] and bool(case["config"]) == (case["op"] == "matmul") for case in measured
     )
     assert {case["params"]["dtype"] for case in cases if case not in measured} == {"bfloat16"}
+    assert {
+        (case["op"], case["params"]["pass"], name)
+        for case in measured
+        for name, reference in case["references"].items()
+        if reference["speedup"]
+    } == {*product(["softmax", "rms_norm"], ["forward", "backward", "full"], ["torch", "composed"])}
     assert "say nothing of a GPU" in repo.zlgate("show").stdout
     assert "[!!]    architecture" in repo.zlgate("explain", "matmul").stdout
 

@@ -96,8 +96,14 @@ def test_every_op_of_our_suite_compiles_at_its_gpu_size(tmp_path, target):
         shutil.copytree(root / name, tmp_path / name)
     shutil.copy(root / "asv.conf.json", tmp_path)
     some = "(add|adamw|attention).*(1048576|1024)|=bfloat16.*m=16,|cols=1024,dtype=bfloat16"
+    some += ",(pass=backward|pass=full|rows)"
     repo = Scratch.create(tmp_path).spawned
     cases = repo.json("inspect", "--target", target, "-b", some, expect=0)["cases"]
     assert len({case["op"] for case in cases}) == 8
     assert {len(case["kernels"]) for case in cases if case["op"] == "matmul"} == {4}
+    assert {
+        case["params"]["pass"]: [kernel["kernel"] for kernel in case["kernels"]]
+        for case in cases
+        if case["op"] == "rms_norm"
+    } == {"backward": ["_rms_norm_backward"], "full": ["_rms_norm", "_rms_norm_backward"]}
     assert all(kernel["registers"] > 0 for case in cases for kernel in case["kernels"])

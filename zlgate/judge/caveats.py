@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from zlgate.judge import edits
+from zlgate.judge import edits, references
 from zlgate.judge.clearing import FAR
 from zlgate.judge.lineup import Lineup
 from zlgate.judge.merging import nothing_judged
@@ -36,6 +36,7 @@ def gaps(lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]) -
     if any(case.blocks for case in cases):
         unshown.pop(Gap.NO_PLACE, None)  # they were dropped because the gate fails anyway
     yield from (kind(cases=ids) for kind, ids in unshown.items())
+    yield from references.unchecked_floors(lineup, cases)
     base = lineup.base
     if base and not base.origin.selection.whole:
         # A case that the base was never asked for is not known to be new.
@@ -73,6 +74,7 @@ def warnings(
     lineup: Lineup, cases: list[CaseVerdict], moved: dict[str, Movement]
 ) -> Iterator[Note]:
     yield from _of_coverage(lineup)
+    yield from references.unused_globs(lineup, cases)
     yield from edits.warnings(lineup.pairs)
     yield from _of_fixed_cases(lineup)
     if lineup.drifts:

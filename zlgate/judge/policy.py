@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 from zlgate.model.case import Case
 from zlgate.model.errors import ZlgateError
@@ -42,6 +43,15 @@ class Rule(Limits):
     case: Glob = "*"
     params: dict[str, Glob] = {}
     runner: Glob = "*"
+    reference: Glob | None = None
+    """The references that this rule's `min_speedup` applies to, in place of the first."""
+
+    @pydantic.field_validator("reference")
+    @classmethod
+    def _needs_a_floor(cls, glob: str | None, info: pydantic.ValidationInfo) -> str | None:
+        if glob is not None and info.data.get("min_speedup") is None:
+            raise PydanticCustomError("no_floor", "it needs a `min_speedup` in the same rule")
+        return glob
 
     def covers(self, case: Case, runner_names: tuple[str, ...]) -> bool:
         return (
@@ -56,7 +66,10 @@ class Rule(Limits):
 
     def __str__(self) -> str:
         globs = [glob for glob in (self.op, self.case, self.runner) if glob != "*"]
-        return " ".join(globs + [f"{name}={glob}" for name, glob in self.params.items()]) or "*"
+        globs += [f"{name}={glob}" for name, glob in self.params.items()]
+        if self.reference is not None:
+            globs.append(f"reference={self.reference}")
+        return " ".join(globs) or "*"
 
 
 class Policy(Limits):
@@ -80,11 +93,21 @@ class Bound(NamedTuple):
     usual_tolerance_percent: float
 
 
+class Floor(NamedTuple):
+    least: float
+    rule: str | None
+    """None if it is set for all cases."""
+    reference: str | None = None
+    """For a floor of the speedup, its glob. Without one it applies to the first reference."""
+
+
 class CasePolicy(Limits):
     """A policy resolved for one case."""
 
     set_by: dict[str, str] = {}
     """For each limit that a rule set, that rule."""
+    reference_floors: tuple[Floor, ...] = ()
+    """The rules' `min_speedup`, in their order."""
     accepted: str | None = None
     """The reason, if any change of the case is accepted."""
     bound: Bound | None = None
@@ -95,14 +118,34 @@ class CasePolicy(Limits):
         """Whether a change in this case can fail the gate."""
         return self.action == "fail" and self.accepted is None
 
+    def floor(self, key: str) -> Floor | None:
+        least = getattr(self, key)
+        return None if least is None else Floor(least, self.set_by.get(key))
+
+    def speedup_floor(self, name: str, *, is_first: bool) -> Floor | None:
+        """Against the reference of that name."""
+        for floor in reversed(self.reference_floors):
+            if is_first if floor.reference is None else matches(floor.reference, name):
+                return floor
+        return self.floor("min_speedup") if is_first else None
+
     @classmethod
     def resolve(cls, policy: Policy, rules: tuple[int, ...], accepted: str | None) -> Self:
         values = {key: getattr(policy, key) for key in Limits.model_fields}
         set_by = {}
+        floors = []
         for rule in (policy.rules[number] for number in rules):
-            for key in rule.model_fields_set & values.keys():
+            keys = rule.model_fields_set & values.keys()
+            if rule.min_speedup is not None:
+                floors.append(Floor(rule.min_speedup, str(rule), rule.reference))
+            elif "min_speedup" in keys:  # None, which only Python can say, lifts the earlier ones
+                floors.clear()
+            if rule.reference is not None:
+                keys.discard("min_speedup")
+            for key in keys:
                 values[key] = getattr(rule, key)
                 set_by[key] = str(rule)
+        values["reference_floors"] = tuple(floors)
         if accepted and (percent := bound_of(accepted)) is not None:
             bound = Bound(accepted, values["tolerance_percent"])
             for key in ("tolerance_percent", "unconfirmed_tolerance_percent"):

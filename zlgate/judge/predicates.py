@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 
 from zlgate.judge.movement import Movement
-from zlgate.judge.policy import CasePolicy
+from zlgate.judge.policy import CasePolicy, Floor
 from zlgate.judge.scores import View
-from zlgate.model.case import BYTES, SECONDS, Case
+from zlgate.model.case import BYTES, SECONDS, UNNAMED_REFERENCE, Case
 from zlgate.model.metrics import Metrics
 from zlgate.model.predicate import LazyPredicate, Predicate
 from zlgate.model.units import count, figure, percent
@@ -54,25 +54,34 @@ def of_figures(
         yield from _all("memory", _ceiling(head.value, limits))
     for name, key, unit, floor_key in _RATES:
         now = getattr(head, key)
-        if now is None:
+        if now is None and not (name == "speedup" and head.references):
             continue
         before = getattr(base, key, None)
-        fell = _fell(name, unit, before, now, movement, limits) if before and movement else None
-        yield from _all(name, fell, _floor(unit, now, floor_key, movement, limits))
+        fell = None
+        if now is not None and before and movement:
+            fell = _fell(name, unit, before, now, movement, limits)
+        if name == "speedup":
+            yield from _all(name, fell, *_speedup_floors(head, movement, limits))
+        else:
+            yield from _all(name, fell, _floor(unit, now, limits.floor(floor_key), movement))
     if head.memory_bytes is not None:
         grew = _grew(base.memory_bytes if base else None, head.memory_bytes, limits)
         yield from _all("memory", grew, _ceiling(head.memory_bytes, limits))
 
 
 def _all(name: str, *parts: Predicate | None) -> Iterator[Predicate]:
-    """One predicate for a figure's conditions, which become its children if there are two."""
+    """One predicate for a figure's conditions, which become its children if there are several.
+
+    The first part is the comparison with the baseline.
+    """
     known = [part for part in parts if part]
     if len(known) == 1:
         yield LazyPredicate(name, known[0].passed, lambda: known[0].detail)
     elif known:
         telling = next((part for part in known if not part.passed), known[0])
-        children = (Predicate("baseline", known[0].passed, known[0].detail), known[1])
-        yield Predicate(name, telling.passed, telling.detail, children)
+        if parts[0]:
+            known[0] = Predicate("baseline", parts[0].passed, parts[0].detail)
+        yield Predicate(name, telling.passed, telling.detail, tuple(known))
 
 
 def _own_figure(movement: Movement, unit: str) -> Predicate:
@@ -121,18 +130,30 @@ def _fell(
     return Predicate(name, True, detail)
 
 
+def _speedup_floors(
+    head: Metrics, movement: Movement | None, limits: CasePolicy
+) -> Iterator[Predicate | None]:
+    if not head.references and head.speedup is not None:
+        floor = limits.speedup_floor(UNNAMED_REFERENCE, is_first=True)
+        yield _floor("×", head.speedup, floor, movement)
+    for position, (name, reference) in enumerate(head.references.items()):
+        if reference.speedup is not None:  # else it is a gap
+            floor = limits.speedup_floor(name, is_first=position == 0)
+            yield _floor("×", reference.speedup, floor, movement, f"vs {name}: ")
+
+
 def _floor(
-    unit: str, now: float, key: str, movement: Movement | None, limits: CasePolicy
+    unit: str, now: float, floor: Floor | None, movement: Movement | None, label: str = ""
 ) -> Predicate | None:
-    floor: float | None = getattr(limits, key)
     if floor is None:
         return None
-    source = _source("floor", key, limits)
-    if now >= floor:
-        return Predicate("floor", True, f"{figure(unit, now)} ≥ {figure(unit, floor)} ({source})")
-    detail = f"{figure(unit, now)} < {figure(unit, floor)} ({source})"
+    sign = "≥" if now >= floor.least else "<"
+    source = _source("floor", floor.rule)
+    detail = f"{label}{figure(unit, now)} {sign} {figure(unit, floor.least)} ({source})"
+    if now >= floor.least:
+        return Predicate("floor", True, detail)
     # A case that sits on its floor would otherwise fail every other run.
-    if movement and math.log(floor / now) < min((movement.high - movement.low) / 2, 0.05):
+    if movement and math.log(floor.least / now) < min((movement.high - movement.low) / 2, 0.05):
         return Predicate("floor", True, f"{detail}, but within its noise")
     return Predicate("floor", False, detail)
 
@@ -151,10 +172,10 @@ def _ceiling(now: float | None, limits: CasePolicy) -> Predicate | None:
     most = limits.max_memory_bytes
     if most is None or now is None:
         return None
-    source = _source("ceiling", "max_memory_bytes", limits)
+    source = _source("ceiling", limits.set_by.get("max_memory_bytes"))
     detail = f"{figure(BYTES, now)} {'≤' if now <= most else '>'} {figure(BYTES, most)} ({source})"
     return Predicate("ceiling", now <= most, detail)
 
 
-def _source(kind: str, key: str, limits: CasePolicy) -> str:
-    return f'{kind}, rule "{limits.set_by[key]}"' if key in limits.set_by else kind
+def _source(kind: str, rule: str | None) -> str:
+    return f'{kind}, rule "{rule}"' if rule else kind

@@ -2,11 +2,15 @@
 
 import math
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import wraps
+from types import MethodType
 from typing import Any
 
 from zlgate.measure.gpu.detect import current_gpu
+from zlgate.measure.passes import FORWARD, PARAMETER, passes_of
 from zlgate.model.errors import ZlgateError
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -22,11 +26,51 @@ class _Op:
         return _WORD_START.sub("_", owner.__name__).lower()
 
 
+class _WithPasses:
+    """A benchmark method that shows asv one more parameter, the pass, if the class has passes.
+
+    asv looks for `params` on the method before the instance, whose own can so stay as they are.
+    """
+
+    def __init__(self, method: Any):
+        method.unit = "seconds"
+        method.type = "time"
+        self._method = method
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            return self._method
+        if not (passes := passes_of(instance)):
+            return MethodType(self._method, instance)
+
+        @wraps(self._method)
+        def with_pass(kernel: Any, *params: Any) -> Any:
+            return self._method(kernel, *params[:-1], pass_name=params[-1])
+
+        params, names = _own_parameters(instance)
+        vars(with_pass).update(params=[*params, passes], param_names=[*names, PARAMETER])
+        vars(with_pass).update(has_passes=True)
+        return MethodType(with_pass, instance)
+
+
+def _own_parameters(kernel: Any) -> tuple[list[Any], list[str]]:
+    """As asv reads them: from the module too, one plain list as one parameter, names optional."""
+    module = sys.modules.get(type(kernel).__module__)
+    params, names = (
+        list(getattr(kernel, key, getattr(module, key, ()))) for key in ("params", "param_names")
+    )
+    if params and not isinstance(params[0], tuple | list):
+        params = [params]
+    numbered = [f"param{number + 1}" for number in range(len(params))]
+    return params, names[: len(params)] + numbered[len(names) :]
+
+
 class Kernel(ABC):
     """A kernel and its reference, measured for each combination of asv's `params`.
 
     `bytes`, `flops`, `tolerance` and `requires` are each a value, or a method that takes the
-    same arguments as `inputs`. docs/benchmarks.md describes every attribute.
+    same arguments as `inputs`. The value may be a dict by pass.
+    docs/benchmarks.md describes every attribute.
     """
 
     op: Any = _Op()
@@ -36,6 +80,10 @@ class Kernel(ABC):
 
     reference: Callable[..., Any] | None = None
     """Takes the inputs too, and gives the right answer and the time to beat."""
+    references: Any = None
+    """A dict of names to functions of the inputs, with no `self`. The first is the `reference`."""
+    passes: Any = None
+    """A list of `forward`, `backward` and `full`. Each is a case, with the parameter `pass`."""
     bytes: Any = None
     flops: Any = None
     tolerance: Any = None
@@ -63,7 +111,8 @@ class Kernel(ABC):
     def kernel(self, *inputs: Any) -> Any:
         """Runs the kernel. Gives its outputs, or None if it works in place."""
 
-    def track_latency(self, *params: Any) -> Any:
+    @_WithPasses
+    def track_latency(self, *params: Any, pass_name: str = FORWARD) -> Any:
         """How asv finds the benchmark, and how it runs outside zlgate's environment."""
         from zlgate.measure.timing.trial import measure_kernel
         from zlgate.model.case import Case
@@ -71,10 +120,9 @@ class Kernel(ABC):
         names = getattr(self, "param_names", [])
         named = dict(zip(reversed(names), reversed(params), strict=False))
         case = Case(self.op, self.op)
-        measurement, _ = measure_kernel(self, case, params, named, current_gpu(), graphs=False)
+        measurement, _ = measure_kernel(
+            self, case, params, named, current_gpu(), graphs=False, pass_name=pass_name
+        )
         if measurement.case.failed:
             raise ZlgateError(measurement.case.message)
         return {"samples": measurement.rounds[0], "number": 1} if measurement.rounds else math.nan
-
-    track_latency.unit = "seconds"  # type: ignore[attr-defined]
-    track_latency.type = "time"  # type: ignore[attr-defined]

@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from zlgate.measure.gpu.lock import exclusive
@@ -34,6 +35,8 @@ class Session:
     _in_this_round: set[str] = field(default_factory=set)
     _failed: dict[str, Outcome] = field(default_factory=dict)
     _no_graph: set[str] = field(default_factory=set)
+    _left_out: dict[str, list[str]] = field(default_factory=dict)
+    """By case, the references that took a worker down."""
     _disturbed: dict[str, dict[str, None]] = field(default_factory=dict)
 
     def __enter__(self) -> Self:
@@ -110,7 +113,8 @@ class Session:
         request = {"do": "run", "address": planned.address, "labels": planned.labels}
         request |= {"case": asdict(case), "extra": extra or {}, "profile": profile}  # type: ignore[dict-item]
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            reply = self._ask_to_run(case.id, request | {"folder": folder or scratch}, timeout)
+            request |= {"folder": folder or scratch, "blame": str(Path(scratch, ".zlgate-blame"))}
+            reply = self._ask_to_run(case.id, request, timeout)
         self._in_this_round.add(case.id)
 
         outcome = Outcome(self._measurement(case, reply), reply.get("number"), reply["output"])
@@ -123,11 +127,21 @@ class Session:
         return outcome
 
     def _ask_to_run(self, case_id: str, request: dict[str, Any], timeout: float) -> dict[str, Any]:
-        reply = self._ask(request | {"graphs": case_id not in self._no_graph}, timeout)
-        if "no_graph" not in reply:
+        left_out = self._left_out.setdefault(case_id, [])
+        options = {"graphs": case_id not in self._no_graph, "left_out": left_out}
+        reply = self._ask(request | options, timeout)
+        blame = Path(request["blame"])
+        if "error" in reply and blame.exists():
+            name = blame.read_text(encoding="utf-8")
+            blame.unlink()
+            left_out.append(name)
+            reason = reply["error"].partition("\n")[0]
+            self._note(f"The reference `{name}` was not timed, since it failed ({reason})", case_id)
+        elif "no_graph" in reply:
+            self._no_graph.add(case_id)
+            self._note(f"Timed by events, since a graph failed ({reply['no_graph']})", case_id)
+        else:
             return reply
-        self._no_graph.add(case_id)
-        self._note(f"Timed by events, since a graph failed ({reply['no_graph']})", case_id)
         self.end_round(at_once=True)
         return self._ask_to_run(case_id, request, timeout)
 

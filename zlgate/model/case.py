@@ -19,6 +19,8 @@ RATES = (BYTES_PER_SECOND, FLOPS)
 NO_UNIT = "unknown"
 """Of a figure whose file gives no unit, and so no direction. It cannot be judged."""
 MODULE = "(module)"
+UNNAMED_REFERENCE = "reference"
+"""What a reference that has no name is called beside others, and in a rule."""
 INTERPRETER = "interpreter"
 """The timer of a case that ran under Triton's interpreter, whose times say nothing of a GPU."""
 

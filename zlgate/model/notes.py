@@ -106,6 +106,10 @@ class Gap(Kind):
         "Not compared, since the base failed with `--base-python`: {cases:names} ({error}). "
         "Install there what the base needs."
     )
+    FLOOR_NOT_CHECKED = (
+        "The reference `{name}` has a `min_speedup`, and was not timed for {cases:names}. "
+        "Install or fix it, narrow the rule, or add a `Perf-Accept` trailer."
+    )
     CARD_LOST = (
         "The runner `{runner}` has measured the base branch on a GPU ({device}), and now finds "
         "none. Check the driver and torch's build. For a CPU, use another `--runner` name."
@@ -166,6 +170,7 @@ class Caveat(Kind):
         "The base was measured with another commit's suite: a removed case would go unseen."
     )
     UNUSED_RULE = "The rule for `{rule}` matches no case."
+    UNUSED_REFERENCE = "The rule for `{rule}` matches no reference of the cases that were judged."
     UNUSED_ACCEPT = "The accepted glob `{glob}` matches no case."
     SLOWER_SINCE_FIXED = (
         "Not run on the base, and slower now than in every run before that: {cases:names}."

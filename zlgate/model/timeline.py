@@ -1,6 +1,7 @@
 """One runner's figures along a branch, as matrices."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -35,6 +36,8 @@ class Timeline:
     """How long the case's bytes take at the peak bandwidth."""
     methods: Ints
     """Equal where a case was measured alike."""
+    named_references: dict[int, dict[str, Floats]] = field(default_factory=dict)
+    """By column and name, each reference's figures by row."""
 
     @classmethod
     def of(cls, commits: Sequence[Commit], measured: Iterable[tuple[int, list[Run]]]) -> Self:
@@ -43,8 +46,10 @@ class Timeline:
         positions = []
         origins = []
         rows: list[list[tuple[Ints, Floats]]] = []
+        named = _NamedReferences()
         for position, runs in measured:
             rows.append([suite.figures(run, len(rows)) for run in runs])
+            named.add(runs, [columns for columns, _ in rows[-1]])
             positions.append(position)
             origins.append(runs[0].origin)
         matrices = np.full((4, len(rows), len(suite.cases)), np.nan)
@@ -64,6 +69,7 @@ class Timeline:
             references,
             peak_seconds,
             np.nan_to_num(methods, nan=-1).astype(np.int64),
+            named.by_column(),
         )
 
     def commit(self, row: int) -> Commit:
@@ -122,6 +128,36 @@ def _typical(stack: Floats) -> Floats:
     newest = np.take_along_axis(methods, np.isnan(methods).argmin(axis=0)[None], axis=0)
     alike = np.where((methods == newest)[:, None], stack, np.nan)
     return column_quantiles(alike.reshape(len(stack), -1), 0.5).reshape(stack.shape[1:])
+
+
+class _NamedReferences:
+    """Collects their figures a commit at a time, newest first."""
+
+    def __init__(self) -> None:
+        self._slots: dict[tuple[int, str], int] = {}
+        self._commits: list[Floats] = []
+
+    def add(self, runs: list[Run], columns: list[Ints]) -> None:
+        found = []
+        for run, own in zip(runs, columns, strict=True):
+            if named := run.references:
+                owners = np.repeat(own, np.diff(named.case_offsets)).tolist()
+                keys = zip(owners, named.names, strict=True)
+                slots = [self._slots.setdefault(key, len(self._slots)) for key in keys]
+                found.append((slots, named.samples.typical))
+        stack = np.full((max(1, len(found)), len(self._slots)), np.nan)
+        for layer, (slots, figures) in zip(stack, found, strict=False):
+            layer[slots] = figures
+        self._commits.append(stack[0] if len(stack) == 1 else column_quantiles(stack, 0.5))
+
+    def by_column(self) -> dict[int, dict[str, Floats]]:
+        matrix = np.full((len(self._commits), len(self._slots)), np.nan)
+        for row, figures in zip(matrix, reversed(self._commits), strict=True):
+            row[: len(figures)] = figures
+        columns: dict[int, dict[str, Floats]] = defaultdict(dict)
+        for (column, name), slot in self._slots.items():
+            columns[column][name] = matrix[:, slot]
+        return dict(columns)
 
 
 class _Suite:

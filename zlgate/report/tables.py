@@ -75,12 +75,27 @@ def verdict_row(case: CaseVerdict, shared: Params, *, marks: bool) -> Row:
         "Value": before_and_after("value", unit) if unit != SECONDS else (),
         "Change": _change(case),
         "Trend": (sparkline(case.trend),) if case.trend and len(case.trend) > 2 else (),
-        "Speedup": before_and_after("speedup", "×"),
+        **(_named_speedups(case) or {"Speedup": before_and_after("speedup", "×")}),
         "GB/s": _figure(head.seconds and head.bytes_per_second, 1e9),
         "BW util": before_and_after("bw_util_percent", "%"),
         "TFLOPS": _figure(head.seconds and head.tflops),
         "Why": joined(_why(case), "; "),
     }
+
+
+def _named_speedups(case: CaseVerdict) -> Row:
+    before, now = (
+        {name: each.speedup for name, each in side.references.items()} if side else {}
+        for side in (case.base, case.head)
+    )
+    if case.head and case.head.speedup and not now:  # its one reference has no name
+        return {}
+    comparable = not (case.base and case.head) or case.base.unit == case.head.unit
+    row: Row = {}
+    for name in now | before:
+        sides = [before.get(name), now.get(name)] if case.base and comparable else [now.get(name)]
+        row[f"vs {name}"] = (Prose(figure("×", *sides)),) if any(sides) else ()
+    return row
 
 
 def _figure(value: float | None, per: float = 1) -> Cell:

@@ -5,10 +5,12 @@ Importing this module does not import Triton: a suite that has not loaded it doe
 
 import math
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.machinery import ModuleSpec
+from time import perf_counter
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +18,7 @@ from zlgate.model.compiled import Launch, Trial, format_config
 from zlgate.model.errors import ZlgateError
 
 _TUNING_SUFFIX = ".autotune.json"
+_AUTOTUNER = "triton.runtime.autotuner"
 
 
 @dataclass
@@ -101,6 +104,72 @@ def checked_trials(activity: Activity, is_right: Callable[[], bool | None]) -> I
             yield Trial(tuner.base_fn.__name__, index, _settings_of(config), seconds, valid)
 
 
+def tune_without_a_gpu() -> None:
+    """Lets `triton.autotune` work under the interpreter, whenever the suite comes to load it."""
+    if loaded := sys.modules.get(_AUTOTUNER):
+        _fall_back_to_clock(loaded)
+    else:
+        sys.meta_path.insert(0, _AutotunerFinder())
+
+
+class _AutotunerFinder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != _AUTOTUNER:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        specs = (finder.find_spec(name, path, target) for finder in others)
+        if (spec := next(filter(None, specs), None)) is None:
+            return None
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def execute_and_patch(module: Any) -> None:
+            execute(module)
+            _fall_back_to_clock(module)
+
+        loader.exec_module = execute_and_patch
+        return spec
+
+
+def _fall_back_to_clock(autotuner: Any) -> None:
+    bench = autotuner.Autotuner._bench
+
+    def bench_anywhere(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if tuner._do_bench is not None and tuner.do_bench is not _by_clock:
+            with suppress(Exception):  # the suite's own timer may need a device too
+                return bench(tuner, *args, **kwargs)
+        tuner.do_bench = _by_clock
+        return bench(tuner, *args, **kwargs)
+
+    autotuner.Autotuner._bench = bench_anywhere
+
+
+def _by_clock(call: Callable[[], None], quantiles: Sequence[float]) -> list[float]:
+    """In milliseconds. As on a GPU, a config that fails a `static_assert` is passed over."""
+    start = perf_counter()
+    try:
+        call()
+    except Exception as error:
+        if not isinstance(_root_cause(error), AssertionError):
+            raise
+        return [math.inf] * len(quantiles)
+    return [1000 * (perf_counter() - start)] * len(quantiles)
+
+
+def interpreter_failure(error: BaseException) -> BaseException | None:
+    """What went wrong at bottom, if it did in the interpreter or for want of a GPU's driver."""
+    errors = sys.modules.get("triton.runtime.errors")
+    if errors and isinstance(error, errors.InterpreterError):
+        return _root_cause(error)
+    return error if errors and str(error).startswith("0 active drivers") else None
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while error.__cause__:
+        error = error.__cause__
+    return error
+
+
 def compile_for(architecture: str) -> None:
     """Gives Triton just enough of a driver to compile for a card that is not there."""
     import triton
@@ -118,8 +187,11 @@ def compile_for(architecture: str) -> None:
     triton.runtime.driver.set_active(driver)
 
 
-def compiled_by(call: Callable[[], object]) -> list[Launch]:
-    """Nothing is launched. With no card to tune on, an autotuned kernel compiles every config."""
+def compiled_by(make_call: Callable[[], Callable[[], object]]) -> list[Launch]:
+    """The launches of the call, without those that making it took.
+
+    Nothing is launched. With no card to tune on, an autotuned kernel compiles every config.
+    """
     from triton import TritonError
     from triton.runtime.autotuner import Autotuner
     from triton.runtime.jit import JITFunction
@@ -144,12 +216,11 @@ def compiled_by(call: Callable[[], object]) -> list[Launch]:
         if len(errors) == len(configs):
             raise errors[0]
 
-    with (
-        _around_run(JITFunction, compile_only),
-        _around_run(Autotuner, every_config),
-        watch() as activity,
-    ):
-        call()
+    activity = Activity()
+    with _around_run(JITFunction, compile_only), _around_run(Autotuner, every_config):
+        call = make_call()
+        with watch() as activity:
+            call()
     if activity.unreadable:
         raise ZlgateError(f"cannot read a compiled kernel: {activity.unreadable}")
     return activity.launches

@@ -50,6 +50,12 @@ class Gpu(Protocol):
         Gives the function that replays the graph, and what `work` returned while recorded.
         """
 
+    def capture_after(
+        self, setup: Callable[[], None], work: Callable[[], Any]
+    ) -> tuple[Callable[[], None], Callable[[], None], Any]:
+        """As `capture`, for `work` that uses up what `setup` leaves. Both warm up, and then each
+        becomes a graph of its own, on the same stream. Gives `setup`'s replay first."""
+
     def with_peak_memory(self, call: Callable[[], Any]) -> tuple[Any, int]:
         """The result of `call`, and the most bytes that it had allocated at once."""
 

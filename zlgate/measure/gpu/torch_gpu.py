@@ -83,11 +83,25 @@ class TorchGpu:
         return float(start.elapsed_time(end)) / 1000
 
     def capture(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
+        self._warm_up(work)
+        return self._record(work)
+
+    def capture_after(
+        self, setup: Callable[[], None], work: Callable[[], Any]
+    ) -> tuple[Callable[[], None], Callable[[], None], Any]:
+        self._warm_up(setup, work)
+        replay_setup, _ = self._record(setup)
+        return replay_setup, *self._record(work)
+
+    def _warm_up(self, *stages: Callable[[], Any]) -> None:
         # Libraries set themselves up once for each stream, and cannot while it is being recorded.
         # hipBLASLt hangs the process if it has to, as in a backward pass from torch 2.12 on.
         self.synchronize()
         with torch.cuda.stream(self._capture_stream):
-            work()
+            for stage in stages:
+                stage()
+
+    def _record(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=self._capture_stream):  # waits for the warm-up
             result = work()

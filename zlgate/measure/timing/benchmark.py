@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 class Benchmark(Protocol):
     reference: Callable[..., Any] | None
+    references: Any
+    passes: Any
     tiling: Callable[..., Any] | None
     bytes: Any
     flops: Any

@@ -49,9 +49,13 @@ class Check:
     _constant: bool = False
 
     def run_kernel(self, inputs: Inputs) -> Result:
+        return self.run_unproven(self.kernel, "`kernel`", inputs)
+
+    def run_unproven(self, function: Callable[..., Any], name: str, inputs: Inputs) -> Result:
+        """So that it cannot find a right answer in memory that it allocates."""
         inputs.rewind()
         self.poison()
-        return self._run(self.kernel, "`kernel`", inputs)
+        return self._run(function, name, inputs)
 
     def run_reference(self, inputs: Inputs) -> Result:
         inputs.rewind()

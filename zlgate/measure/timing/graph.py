@@ -11,7 +11,7 @@ from zlgate.measure.timing.arrays import copy_of, overwrite, storage_of
 from zlgate.measure.timing.correctness import mismatch
 from zlgate.measure.timing.inputs import Inputs
 from zlgate.measure.timing.nested import arrays_in
-from zlgate.measure.timing.timers import Call, prepare, queued
+from zlgate.measure.timing.timers import Call, events
 
 LAUNCHES = 16
 _REPLAY_TOLERANCE = 0.05  # atomics make two right results differ
@@ -25,46 +25,75 @@ class Graph:
     """A sampler. `buffers` are the inputs of `calls`, one set for each."""
 
     def __init__(self, calls: Sequence[Call], buffers: Sequence[Inputs], gpu: Gpu, cold: bool):
-        def reset() -> None:
-            prepare(calls, gpu, cold=False)
+        def refresh() -> None:
+            for call in calls:
+                if call.refresh:
+                    call.refresh()
+
+        def forward() -> None:
+            for call in calls:
+                if call.forward:
+                    call.forward()
+
+        def reset(run_forward: Callable[[], None] | None) -> None:
+            refresh()
             for inputs in buffers:
                 inputs.rewind()
+            if run_forward:
+                run_forward()
 
         def last_inputs() -> list[Any]:
             return list(buffers[-1].arrays().values())
 
-        reset()
+        reset(forward)
         for call in calls[:-1]:  # so that the last draws the same random numbers as in a replay
             call.run()
         expected = list(map(copy_of, arrays_in(calls[-1].run()) or last_inputs()))
-        prepare(calls, gpu, cold=False)
-        try:
-            # The outputs are kept alive, so that no two launches share one.
-            replay, self._outputs = gpu.capture(lambda: [call.run() for call in calls])
-        except Exception as error:
-            raise NoGraph(str(error).strip().partition("\n")[0]) from error
-        reset()
-        _check_replay(replay, last_inputs(), arrays_in(self._outputs[-1]), expected, gpu)
-        self._sample = queued(calls, replay, gpu, cold)
+        refresh()
+        # The outputs are kept alive, so that no two launches share one.
+        whole = Call(lambda: [call.run() for call in calls], refresh, calls[0].forward and forward)
+        replay, self._outputs = _captured(whole, gpu)
+        outputs = arrays_in(self._outputs[-1])
+        _spoil(outputs, last_inputs())
+        reset(replay.forward)
+        _check_replay(replay.run, outputs or last_inputs(), expected, gpu)
+        self._sample = events(replay, gpu, cold=cold, launches=len(calls))
 
     def __call__(self) -> float:
         return self._sample()
 
 
-def _check_replay(
-    replay: Callable[[], None], inputs: list[Any], outputs: list[Any], expected: list[Any], gpu: Gpu
-) -> None:
-    """A launch on a stream of the kernel's own choosing is not captured, and would time as next
-    to nothing. So the outputs are overwritten, and the replay has to bring a plain call's back."""
+def _captured(call: Call, gpu: Gpu) -> tuple[Call, Any]:
+    """The call as replays, and what it returned while it was recorded.
+
+    Autograd launches a backward pass on its forward pass's stream, and reads what that saved at
+    fixed addresses. So the forward pass becomes a graph too, which is replayed untimed.
+    """
+    try:
+        if call.forward:
+            forward, run, outputs = gpu.capture_after(call.forward, call.run)
+            return Call(run, call.refresh, forward), outputs
+        run, outputs = gpu.capture(call.run)
+        return Call(run, call.refresh), outputs
+    except Exception as error:
+        raise NoGraph(str(error).strip().partition("\n")[0]) from error
+
+
+def _spoil(outputs: list[Any], inputs: list[Any]) -> None:
     given = {_allocation(part) for array in inputs for part in storage_of(array)}
     for array in outputs:
         if given.isdisjoint(map(_allocation, storage_of(array))):
             overwrite(array, 1)
 
+
+def _check_replay(
+    replay: Callable[[], None], results: list[Any], expected: list[Any], gpu: Gpu
+) -> None:
+    """A launch on a stream of the kernel's own choosing is not captured, and would time as next
+    to nothing. So the replay has to turn spoilt `results` into a plain call's."""
+
     def differs(tolerance: Any) -> bool:
-        return (
-            mismatch(_comparable(outputs or inputs), _comparable(expected), tolerance) is not None
-        )
+        return mismatch(_comparable(results), _comparable(expected), tolerance) is not None
 
     already_right = not differs((0, 0))
     replay()

@@ -134,5 +134,9 @@ def describe(path: Path) -> str:
     """An argument or a part of one, as in `input 2` or `input cache.keys[0]`."""
     first, *steps = path
     name = first + 1 if isinstance(first, int) else first
-    rest = (f".{step}" if isinstance(step, Attribute) else f"[{step!r}]" for step in steps)
-    return f"input {name}{''.join(rest)}"
+    return f"input {name}{suffix(steps)}"
+
+
+def suffix(steps: Iterable[Any]) -> str:
+    """As Python spells them, such as `.keys[0]`."""
+    return "".join(f".{step}" if isinstance(step, Attribute) else f"[{step!r}]" for step in steps)

@@ -3,14 +3,15 @@
 import math
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zlgate.measure.timing import nested
 from zlgate.measure.timing.arrays import copy_of, dtype_name, identical, is_array, is_tensor
 from zlgate.measure.timing.correctness import default_tolerance, is_constant, mismatch
+from zlgate.measure.timing.gradients import Gradient, gradient_fault
 from zlgate.measure.timing.inputs import Inputs
 from zlgate.measure.timing.nested import Path, describe
 
@@ -28,6 +29,8 @@ class Result:
     """Set if the call returned a dict."""
     changes: dict[Path, Any]
     """The new values of the inputs that it changed."""
+    gradients: list[Gradient] | None = None
+    """None if no backward pass was run."""
 
     @property
     def answer(self) -> list[Any]:
@@ -53,10 +56,25 @@ class Result:
         )
 
 
+class Differentiated(NamedTuple):
+    """What a forward and a backward pass gave."""
+
+    forward: Result
+    gradients: list[Gradient]
+    incoming_bytes: int
+
+
 def result_of(returned: Any, inputs: Inputs) -> Result:
     """Also puts the inputs back, for the next call."""
+    if isinstance(returned, Differentiated):
+        inputs.undo()  # a backward pass is free to overwrite them
+        return replace(returned.forward, gradients=returned.gradients)
+    return replace(copied_outputs(returned), changes=inputs.undo())
+
+
+def copied_outputs(returned: Any) -> Result:
     outputs = None if returned is None else _flattened(returned)
-    return Result(outputs, list(returned) if isinstance(returned, dict) else None, inputs.undo())
+    return Result(outputs, list(returned) if isinstance(returned, dict) else None, {})
 
 
 def _flattened(value: Any) -> dict[Path, Any]:
@@ -108,6 +126,20 @@ class Comparison:
 
     def fault(self, ours: Result, theirs: Result, inputs: Inputs) -> str | None:
         """What is wrong with the kernel's result, or None."""
+        fault = self._forward_fault(ours, theirs, inputs)
+        if fault or ours.gradients is None or theirs.gradients is None:
+            return fault
+        # A float32 weight's gradient is no more precise than the float16 values it came from.
+        of_outputs = (default_tolerance(dtype_name(each)) for each in ours.answer if is_array(each))
+        least = min(max([_working_tolerance(inputs), *of_outputs]), _BFLOAT16_TOLERANCE)
+
+        def gradient_mismatch(got: Any, want: Any) -> str | None:
+            default = max(least, default_tolerance(dtype_name(got)))
+            return mismatch([got], [want], default if self.tolerance is None else self.tolerance)
+
+        return gradient_fault(ours.gradients, theirs.gradients, gradient_mismatch, self.notes)
+
+    def _forward_fault(self, ours: Result, theirs: Result, inputs: Inputs) -> str | None:
         if ours.keys is not None and theirs.keys is not None and {*ours.keys} != {*theirs.keys}:
             return f"gave the keys {ours.keys}, but the reference gives {theirs.keys}"
         if ours.outputs is None and theirs.outputs is None:

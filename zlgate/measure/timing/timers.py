@@ -1,6 +1,6 @@
 """The clock and the event timer. Each gives a function that takes one sample, in seconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -20,6 +20,8 @@ class Call:
     run: Callable[[], Any]
     refresh: Callable[[], None] | None = None
     """Resets the inputs that `run` changes. It is never timed."""
+    forward: Callable[[], None] | None = None
+    """Set if `run` is a backward pass. It comes before each run, and is never timed."""
 
 
 def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
@@ -30,9 +32,9 @@ def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
 
     def sample() -> float:
         if rewarm:  # the other role has just had the cache
-            prepare([call], None, cold)
+            prepare(call, None, cold)
             run()
-        prepare([call], gpu, cold)
+        prepare(call, gpu, cold)
         if gpu:
             gpu.synchronize()
         start = perf_counter()
@@ -42,41 +44,37 @@ def clock(call: Call, gpu: Gpu | None, *, cold: bool) -> Sampler:
             gpu.synchronize()
         return (perf_counter() - start) / number
 
-    can_batch = not (call.refresh or cold)
+    can_batch = not (call.refresh or call.forward or cold)
     while (took := sample() * number) < _SHORTEST_CLOCK_SAMPLE and can_batch:
         number *= 2
     rewarm = not cold and took < _LONGEST_TO_REWARM
     return sample
 
 
-def events(call: Call, gpu: Gpu, *, cold: bool) -> Sampler:
-    """Device time of one call. The stream is held while the host launches it."""
-    return queued([call], call.run, gpu, cold)
-
-
-def queued(calls: Sequence[Call], launch: Callable[[], Any], gpu: Gpu, cold: bool) -> Sampler:
-    """Device time of `launch`, which makes all of `calls`, over their number."""
+def events(call: Call, gpu: Gpu, *, cold: bool, launches: int = 1) -> Sampler:
+    """Device time of one call, over its `launches`. The stream is held while the host makes it."""
     hold = _SPARE_HOLD
 
     def sample() -> float:
         nonlocal hold
-        prepare(calls, gpu, cold)
+        prepare(call, gpu, cold)
         gpu.hold(hold)
         began = perf_counter()
         start = gpu.mark()
-        launch()
+        call.run()
         end = gpu.mark()
         # A call that waits for the device cannot be queued, hence the limit.
         hold = min(_LONGEST_HOLD, 2 * (perf_counter() - began) + _SPARE_HOLD)
-        return gpu.seconds(start, end) / len(calls)
+        return gpu.seconds(start, end) / launches
 
     sample()  # learns how long the host takes
     return sample
 
 
-def prepare(calls: Sequence[Call], gpu: Gpu | None, cold: bool) -> None:
-    for call in calls:
-        if call.refresh:
-            call.refresh()
+def prepare(call: Call, gpu: Gpu | None, cold: bool) -> None:
+    if call.refresh:
+        call.refresh()
+    if call.forward:
+        call.forward()
     if gpu and cold:
         gpu.flush_cache()

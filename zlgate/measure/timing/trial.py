@@ -1,7 +1,5 @@
 """One round of one `Kernel` case: require, check, time, and check again."""
 
-import json
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,27 +8,30 @@ import numpy as np
 
 from zlgate.measure.gpu.interface import Gpu
 from zlgate.measure.lazy import refuse_lazy
-from zlgate.measure.requirements import Requirement, reason
+from zlgate.measure.passes import BACKWARD, FORWARD, FULL, ignores_passes
 from zlgate.measure.timing import timers
-from zlgate.measure.timing.arrays import memory_poisoner, on_host, size_in_bytes
+from zlgate.measure.timing.arrays import is_array, memory_poisoner, on_host, size_in_bytes
+from zlgate.measure.timing.backward import NO_GRADIENT, Autograd
 from zlgate.measure.timing.benchmark import Benchmark
 from zlgate.measure.timing.check import Check
-from zlgate.measure.timing.graph import LAUNCHES, Graph
+from zlgate.measure.timing.graph import LAUNCHES, Graph, NoGraph
 from zlgate.measure.timing.inputs import Inputs, as_arguments, bound
 from zlgate.measure.timing.nested import Path, arrays_in, holds_arrays
 from zlgate.measure.timing.randomness import seed_globally
-from zlgate.measure.timing.results import Comparison, Result, result_of
+from zlgate.measure.timing.references import Rivals, has_named_references, references_of
+from zlgate.measure.timing.results import Comparison, Differentiated, Result, result_of
 from zlgate.measure.timing.sampling import take_samples
+from zlgate.measure.timing.settings import CaseSettings
 from zlgate.model.case import INTERPRETER, Case, Measurement
 from zlgate.model.compiled import Details, Trial
 from zlgate.model.errors import ZlgateError
-from zlgate.tuning.tiles import table
 from zlgate.tuning.triton_internals import Activity, checked_trials, watch
 
 # About 10 µs of traffic on an HBM3 card. The timer goes by size, not by a trial timing,
 # so that noise cannot switch it and a slowdown cannot switch it out of comparison.
 _LARGEST_FOR_GRAPH = 32 << 20
 _CHOICES = {"timing": ("auto", "events", "graph", "clock"), "cache": ("cold", "warm")}
+_IGNORED_PASSES = "`passes` is ignored, since it lists none of forward, backward and full"
 
 
 def measure_kernel(
@@ -42,15 +43,18 @@ def measure_kernel(
     *,
     graphs: bool = True,
     quick: bool = False,
+    pass_name: str = FORWARD,
+    rivals: Rivals | None = None,
 ) -> tuple[Measurement, list[str]]:
     """The measurement, and what disturbed it. Whatever the user's code raises passes through."""
     for name, choices in _CHOICES.items():
         if getattr(bench, name) not in choices:
             raise ZlgateError(f"`{name}` is {getattr(bench, name)!r}, not one of {choices}")
-    if skipped := skip_if_unmet(bench, case, params, named, gpu):
+    settings = CaseSettings(bench, params, pass_name)
+    if skipped := settings.skip_if_unmet(case, named, gpu):
         return Measurement(skipped), []
     try:
-        trial = _Trial(bench, params, gpu)
+        trial = _Trial(settings, gpu, rivals or Rivals())
     except NotImplementedError as error:
         return Measurement(case.ended("skipped", str(error) or "not implemented")), []
     case = trial.check_before(case)
@@ -62,52 +66,22 @@ def measure_kernel(
     return measurement, trial.warnings
 
 
-def skip_if_unmet(
-    bench: Benchmark, case: Case, params: Sequence[Any], named: Mapping[str, Any], gpu: Gpu | None
-) -> Case | None:
-    """The case as skipped, if it does not meet `requires`."""
-    if (required := _setting(bench.requires, params)) is None:
-        return None
-    if not isinstance(required, Requirement):
-        raise ZlgateError("`requires` must be a predicate, such as zlgate.all_of(…)")
-    if (tree := required.test(named, gpu)).passed:
-        return None
-    case = replace(case, requires=json.dumps(tree.to_dict()))
-    return case.ended("skipped", f"does not apply: {reason(tree)}")
-
-
-def tiling_of(
-    bench: Benchmark, config: dict[str, Any], params: Sequence[Any], gpu: Gpu | None
-) -> str | None:
-    """The case's tile table, in the words of the card's maker."""
-    if bench.tiling is None:
-        return None
-    return table(bench.tiling(config, *params), gpu.backend if gpu else "cuda")
-
-
-def _setting(value: Any, params: Sequence[Any]) -> Any:
-    return value(*params) if callable(value) else value
-
-
-def _amount(bench: Benchmark, name: str, params: Sequence[Any]) -> float | None:
-    value = _setting(getattr(bench, name), params)
-    if value is not None and not 0 <= float(value) < math.inf:
-        raise ZlgateError(f"`{name}` is {value!r}, not a count")
-    return None if value is None else float(value)
-
-
 class _Trial:
-    def __init__(self, bench: Benchmark, params: Sequence[Any], gpu: Gpu | None):
-        self.bench = bench
-        self.params = params
+    def __init__(self, settings: CaseSettings, gpu: Gpu | None, rivals: Rivals):
+        self.settings = settings
+        self.bench = settings.bench
         self.gpu = gpu
+        self.rivals = rivals
         self.inputs = self._new_inputs()
-        self.keeps_arrays = holds_arrays(vars(bench).values())
-        self.roles = [bench.kernel] + ([bench.reference] if bench.reference else [])
-        self.comparison = Comparison(_setting(bench.tolerance, params))
+        self.keeps_arrays = holds_arrays(vars(self.bench).values())
+        self.autograd = None if settings.pass_name == FORWARD else Autograd(self.bench)
+        self.references = list(references_of(self.bench))
+        self.timed_references = self.references[:1]
+        """The first, and each rival that has given the right answer."""
+        self.comparison = Comparison(settings.limit("tolerance"))
         self.check: Check | None = None
         self.size = 0
-        self.notes: list[str] = []
+        self.notes = [_IGNORED_PASSES] if ignores_passes(self.bench) else []
         self.buffers: list[Inputs] = []
         """A graph's. They stay alive, so that no later inputs get their addresses."""
 
@@ -117,7 +91,7 @@ class _Trial:
 
     def _new_inputs(self, seed: int = 0, only: Collection[Path] | None = None) -> Inputs:
         seed_globally(seed)
-        made = self.bench.inputs(*self.params)
+        made = self.bench.inputs(*self.settings.params)
         owners = [self.bench, *type(self.bench).__mro__]
         kept = [value for owner in owners for value in vars(owner).values()]
         kept += arrays_in([value for value in vars(self.bench).values() if holds_arrays([value])])
@@ -127,63 +101,123 @@ class _Trial:
         if self.gpu:
             self.gpu.synchronize()
 
+    def _checkable(self, function: Callable[..., Any], caller: str) -> Callable[..., Any]:
+        return self.autograd.checkable(function, caller) if self.autograd else function
+
+    def _checkable_reference(self, name: str) -> Callable[..., Any]:
+        def latest(*args: Any, **kwargs: Any) -> Any:  # `inputs` may make new ones each time
+            return references_of(self.bench)[name](*args, **kwargs)
+
+        return self._checkable(latest, "`reference`")
+
     def check_before(self, case: Case) -> Case:
-        """Compiles and tunes the kernel, describes one call of it, and checks that call."""
-        call = bound(self.bench.kernel, self.inputs.arguments)
+        """Compiles and tunes the kernel, describes one call of it, and checks it."""
+        kernel = self._checkable(self.bench.kernel, "`kernel`")
         with watch(binaries=False) as tuning:
-            returned = call()  # a tuner may run an in-place kernel many times over
+            returned = bound(kernel, self.inputs.arguments)()  # a tuner may run it many times over
         refuse_lazy(returned, "`kernel`")
-        poison = memory_poisoner(arrays_in(returned))
+        poison = memory_poisoner(_outputs(returned))
         del returned
         self._synchronize()
         self.inputs.undo()
         self.inputs.rewind()
         poison()
         self._synchronize()
-        with watch() as activity:
-            returned, memory = self.gpu.with_peak_memory(call) if self.gpu else (call(), None)
-        self._synchronize()
-        ours = result_of(returned if self.bench.reference else None, self.inputs)
-        case = self._described(case, returned, memory, activity)
-        del returned
+        case, ours, activity = self._observe(case, kernel)
 
         fault = None
-        if self.bench.reference:
-            self.check = Check(
-                self.bench.kernel, self.bench.reference, self.comparison, self._synchronize, poison
-            )
+        if self.references:
+            reference = self._checkable_reference(self.references[0])
+            self.check = Check(kernel, reference, self.comparison, self._synchronize, poison)
             theirs = self.check.run_reference(self.inputs)
             case.checked = theirs.outputs is not None or bool(theirs.changes or ours.changes)
             fault = self.comparison.fault(ours, theirs, self.inputs)
             trials = self._tuner_trials(tuning, self.check, theirs)
+            for name in [] if fault else self.references[1:]:
+                self._admit_rival(name, self.check, theirs)
         else:
             trials = list(checked_trials(tuning, lambda: None))
-        if self.bench.reference and not case.checked:
+        if ours.gradients == [] and not fault:
+            raise ZlgateError(NO_GRADIENT)
+        if self.references and not case.checked:
             self.notes.append("Unchecked, since the reference returns nothing and changes no input")
         if activity.unreadable:
             self.notes.append(f"Registers and spills are unknown ({activity.unreadable:.200})")
         config = {key: value for each in activity.configs.values() for key, value in each.items()}
-        tiling = tiling_of(self.bench, config, self.params, self.gpu)
+        tiling = self.settings.tiling(config, self.gpu)
         case.details = Details(activity.launches, trials, tiling).to_json()
         return case.ended("wrong", fault) if fault else case
+
+    def _observe(self, case: Case, kernel: Callable[..., Any]) -> tuple[Case, Result, Activity]:
+        """The case with its work and memory, a result to check, and what Triton did in its pass."""
+        call = bound(kernel, self.inputs.arguments)
+        if self.autograd:
+            returned = call()
+            memory = None
+            activity = Activity()
+        else:
+            returned, memory, activity = self._watched(call)
+        self._synchronize()
+        ours = result_of(returned if self.references or self.autograd else None, self.inputs)
+        if ours.gradients:  # the call above did more than the pass, and made copies
+            timed = self._call(self.bench.kernel, self.inputs)
+            timers.prepare(timed, None, cold=False)
+            _, memory, activity = self._watched(timed.run)
+            self._synchronize()
+            self.inputs.undo()
+        return self._described(case, returned, memory, activity), ours, activity
+
+    def _watched(self, call: Callable[[], Any]) -> tuple[Any, int | None, Activity]:
+        with watch() as activity:
+            returned, memory = self.gpu.with_peak_memory(call) if self.gpu else (call(), None)
+        return returned, memory, activity
 
     def _described(self, case: Case, returned: Any, memory: int | None, activity: Activity) -> Case:
         inputs = self.inputs.arrays()
         written = [array for path, array in inputs.items() if path in self.inputs.written]
-        arrays = [*inputs.values(), *(written if returned is None else arrays_in(returned))]
+        arrays = [*inputs.values(), *(written if returned is None else _outputs(returned))]
         self.size = sum(map(size_in_bytes, arrays))
+        moved = {FORWARD: self.size}
+        if isinstance(returned, Differentiated):
+            gradients = sum(size_in_bytes(each.value) for each in returned.gradients)
+            read = sum(map(size_in_bytes, inputs.values())) + returned.incoming_bytes
+            moved = {FORWARD: self.size - gradients, BACKWARD: read + gradients}
         if self.bench.timing == "auto" and arrays and all(map(on_host, arrays)):
             self.gpu = None
             memory = None
-        declared = _amount(self.bench, "bytes", self.params)
         return replace(
             case,
-            bytes=(self.size if declared is None else declared) or None,
-            flops=_amount(self.bench, "flops", self.params),
+            bytes=self.settings.amount("bytes", moved) or None,
+            flops=self.settings.amount("flops", {}),
             memory_bytes=memory,
             config=activity.config,
             timer=INTERPRETER if activity.interpreted else None,
         )
+
+    def _admit_rival(self, name: str, check: Check, theirs: Result) -> None:
+        """It is timed only if it runs, and gives the right answer."""
+        if name in self.rivals.left_out:
+            return
+        written = set(self.inputs.written)
+        with self.rivals.running(name):
+            if not (fault := self._rival_fault(name, check, theirs)):
+                self.timed_references.append(name)
+                return
+            self._synchronize()  # raises if the rival has left the card unusable
+            self.inputs.undo()
+        self.inputs.written = written
+        self.notes.append(f"The reference `{name}` was not timed, since it {fault:.200}")
+
+    def _rival_fault(self, name: str, check: Check, theirs: Result) -> str | None:
+        if not callable(function := references_of(self.bench)[name]):
+            return f"is {function!r}"
+        try:
+            result = check.run_unproven(self._checkable(function, "it"), "it", self.inputs)
+            fault = Comparison(self.comparison.tolerance).fault(result, theirs, self.inputs)
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            return f"failed ({type(error).__name__}: {reason:.160})"
+        return fault and f"is wrong ({fault:.180})"
 
     def _tuner_trials(self, tuning: Activity, check: Check, theirs: Result) -> list[Trial]:
         def is_right() -> bool:
@@ -215,19 +249,37 @@ class _Trial:
         if gpu and gpu.monitor and gpu.monitor.neighbours():
             self.notes.append("Another process was using the card")
         case = replace(case, timer=case.timer or timer, cache="cold" if cold else "warm")
-        return Measurement(case, sampled.samples[:1], sampled.samples[1:])
+        own, *others = ([samples] for samples in sampled.samples)
+        if not has_named_references(self.bench):
+            return Measurement(case, own, others[0] if others else [])
+        rounds = dict(zip(self.timed_references, others, strict=True))
+        return Measurement(case, own).against({n: rounds.get(n, []) for n in self.references})
 
     def _samplers(self, timer: str, gpu: Gpu | None, cold: bool) -> list[timers.Sampler]:
-        """One for each role."""
-        if gpu and timer == "graph":
+        """The kernel's, and one for each reference that is timed."""
+
+        def sampler(function: Callable[..., Any]) -> timers.Sampler:
+            if gpu and timer == "graph":
+                calls = [self._call(function, each) for each in self.buffers]
+                return Graph(calls, self.buffers, gpu, cold)
+            if gpu and timer == "events":
+                return timers.events(self._call(function, self.inputs), gpu, cold=cold)
+            return timers.clock(self._call(function, self.inputs), gpu, cold=cold)
+
+        if timer == "graph":
             self.buffers = self._graph_buffers(cold)
-            series = [[self._call(role, each) for each in self.buffers] for role in self.roles]
-            return [Graph(calls, self.buffers, gpu, cold) for calls in series]
-        calls = [self._call(role, self.inputs) for role in self.roles]
-        if gpu and timer == "events":
-            return [timers.events(call, gpu, cold=cold) for call in calls]
-        _settle_malloc()
-        return [timers.clock(call, gpu, cold=cold) for call in calls]
+        elif timer == "clock":
+            _settle_malloc()
+        functions = references_of(self.bench)
+        samplers = [sampler(self.bench.kernel)]
+        samplers += [sampler(functions[name]) for name in self.timed_references[:1]]
+        for name in self.timed_references[1:]:
+            with self.rivals.running(name):
+                try:
+                    samplers.append(self.rivals.guarded(name, sampler(functions[name])))
+                except NoGraph as error:  # a rival may not change the kernel's timer
+                    raise ZlgateError(f'no graph: {error}. Set `timing = "events"`') from error
+        return samplers
 
     def _graph_buffers(self, cold: bool) -> list[Inputs]:
         written = self.inputs.written
@@ -236,8 +288,22 @@ class _Trial:
         # Only the last is checked afterwards, and needs a copy of all that it holds.
         return [*(self._new_inputs(only=written) for _ in range(LAUNCHES - 1)), self._new_inputs()]
 
-    def _call(self, role: Callable[..., Any], inputs: Inputs) -> timers.Call:
-        return timers.Call(bound(role, inputs.arguments), inputs.refresher(self.inputs.written))
+    def _call(self, function: Callable[..., Any], inputs: Inputs) -> timers.Call:
+        refresh = inputs.refresher(self.inputs.written)
+        if self.autograd is None:
+            return timers.Call(bound(function, inputs.arguments), refresh)
+        if refresh:  # the last call may have left values on which the next would fail
+            refresh()
+        is_full = self.settings.pass_name == FULL
+        return self.autograd.timed(function, inputs.arguments, refresh, with_forward=is_full)
+
+
+def _outputs(returned: Any) -> list[Any]:
+    """The arrays that a call made, gradients included."""
+    if not isinstance(returned, Differentiated):
+        return arrays_in(returned)
+    outputs = filter(is_array, returned.forward.answer)
+    return [*outputs, *(each.value for each in returned.gradients)]
 
 
 def _settle_malloc() -> None:

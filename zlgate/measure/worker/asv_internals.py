@@ -39,3 +39,13 @@ def override_attributes(benchmark: Any, attributes: dict[str, Any]) -> None:
 
 def wrap_setups(benchmark: Any, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
     benchmark._setups = [wrap(setup) for setup in benchmark._setups]
+
+
+def take_last_param(benchmark: Any) -> Any:
+    """Of the current case. `setup`, `teardown`, `skip_params` and `arguments` no longer see it,
+    though the benchmark's function still does."""
+    *others, last = benchmark._current_params
+    function = benchmark.func
+    benchmark._current_params = tuple(others)
+    benchmark.func = lambda *params: function(*params, last)
+    return last

@@ -70,7 +70,7 @@ def _is_unfinished(kernel: type) -> bool:
         return False
     lacking = vars(kernel)["__abstractmethods__"]
     misspelt = any(get_close_matches(method, own, cutoff=0.8) for method in lacking)
-    return misspelt or own >= {"params", "reference"}
+    return misspelt or ("params" in own and not own.isdisjoint({"reference", "references"}))
 
 
 def _describe(benchmark: Any, address: list[Any], suite: str) -> dict[str, Any]:

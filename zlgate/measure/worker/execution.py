@@ -17,6 +17,7 @@ from asv_runner.benchmarks.time import TimeBenchmark
 from zlgate.measure.gpu.detect import current_gpu
 from zlgate.measure.kernel import Kernel
 from zlgate.measure.lazy import refuse_lazy
+from zlgate.measure.passes import FORWARD
 from zlgate.measure.process import INSPECT_TARGET
 from zlgate.measure.worker import asv_internals
 from zlgate.measure.worker.discovery import kernel_of
@@ -39,6 +40,10 @@ def run_case(benchmark: Any, request: dict[str, Any]) -> dict[str, Any]:
     benchmark.set_param_idx(_position(benchmark, request["labels"]))
     if benchmark.setup_cache_key is not None:
         benchmark.set_cache(pickle.loads(Path(_CACHE_FILE).read_bytes()))
+    kernel = kernel_of(benchmark)
+    has_passes = kernel and getattr(benchmark, "has_passes", False)
+    named = asv_internals.named_params(benchmark)
+    pass_name = asv_internals.take_last_param(benchmark) if has_passes else FORWARD
 
     reasons = ["listed in skip_params"]
     asv_internals.wrap_setups(benchmark, lambda setup: _noting_skips(setup, reasons))
@@ -46,8 +51,11 @@ def run_case(benchmark: Any, request: dict[str, Any]) -> dict[str, Any]:
     try:
         if skipped:
             return {"measurement": Measurement(case.ended("skipped", reasons[-1]))}
-        kernel = kernel_of(benchmark)
-        reply = _run_kernel(kernel, benchmark, case, request) if kernel else _run(benchmark, case)
+        if kernel:
+            params = asv_internals.arguments(benchmark)
+            reply = _run_kernel(kernel, case, params, named, pass_name, request)
+        else:
+            reply = _run(benchmark, case)
         if request["profile"]:
             benchmark.do_profile(request["profile"])
         return reply
@@ -79,19 +87,25 @@ def _noting_skips(setup: Callable[..., Any], reasons: list[str]) -> Callable[...
 
 
 def _run_kernel(
-    kernel: Kernel, benchmark: Any, case: Case, request: dict[str, Any]
+    kernel: Kernel,
+    case: Case,
+    params: Any,
+    named: dict[str, Any],
+    pass_name: str,
+    request: dict[str, Any],
 ) -> dict[str, Any]:
     from zlgate.measure.timing.graph import NoGraph
+    from zlgate.measure.timing.references import Rivals
     from zlgate.measure.timing.trial import measure_kernel
 
-    params = asv_internals.arguments(benchmark)
-    named = asv_internals.named_params(benchmark)
     if target := os.environ.get(INSPECT_TARGET):
         from zlgate.measure.worker.compiling import compile_case
 
-        return {"measurement": compile_case(kernel, case, params, named, target)}
+        return {"measurement": compile_case(kernel, case, params, named, pass_name, target)}
     gpu = current_gpu()
     options = {"graphs": request["graphs"], "quick": request["extra"].get("repeat") == 1}
+    options["pass_name"] = pass_name
+    options["rivals"] = Rivals(request["left_out"], Path(request["blame"]))
     if gpu:
         gpu.release()
     try:

@@ -18,10 +18,15 @@ from zlgate.measure.worker.asv_internals import update_sys_path
 from zlgate.measure.worker.forks import exit_if_forked
 from zlgate.measure.worker.isolation import first_stray
 from zlgate.model.errors import ZlgateError
+from zlgate.tuning.triton_internals import interpreter_failure, tune_without_a_gpu
 
 _LONGEST_HEADLINE = 300
 _LONGEST_TRACEBACK = 4000
 _PR_SET_PDEATHSIG = 1
+_NOT_INTERPRETED = (
+    "Triton's interpreter cannot run this kernel. `zlgate inspect` compiles it without a GPU. "
+    "The interpreter stopped at"
+)
 
 
 def main() -> None:
@@ -37,6 +42,8 @@ def main() -> None:
         from zlgate.measure.worker.compiling import prepare
 
         prepare(target)
+    elif os.environ.get("TRITON_INTERPRET") == "1":
+        tune_without_a_gpu()
     if suite:
         update_sys_path(suite)
     with socket.socket(fileno=descriptor) as link, link.makefile("rwb") as stream:
@@ -93,6 +100,8 @@ def _explain(error: BaseException) -> str:
     if reason.endswith(":") and len(lines) > 1:
         reason += f" {lines[-1].strip()}"
     headline = f"{type(error).__name__}: {reason}".removesuffix(": ")[:_LONGEST_HEADLINE]
+    if cause := interpreter_failure(error):
+        headline = f"{_NOT_INTERPRETED} {cause!r}"[:_LONGEST_HEADLINE]
     report = traceback.TracebackException.from_exception(error)
     harness = (str(Path(__file__).parents[1]), "asv_runner", "importlib", "timeit")
     report.stack[:] = [f for f in report.stack if not any(part in f.filename for part in harness)]

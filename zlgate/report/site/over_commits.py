@@ -73,12 +73,20 @@ def _series(trend: Trend, column: int) -> Iterator[tuple[str, str, Floats]]:
     case = timeline.cases[column]
     values = timeline.values[:, column]
     yield ("Latency" if case.unit == SECONDS else "Value"), case.unit, values
-    if case.unit in RATES:
-        yield "Speedup", "×", values / timeline.references[:, column]
-    elif case.unit == SECONDS:
-        yield "Speedup", "×", timeline.references[:, column] / values
-        if case.timer != INTERPRETER:
-            yield "BW util", "%", 100 * timeline.peak_seconds[:, column] / values
+    named = timeline.named_references.get(column, {})
+    references = {f"Speedup vs {name}": figures for name, figures in named.items()}
+    # The commits whose one reference had no name.
+    unnamed = timeline.references[:, column].copy()
+    for figures in named.values():
+        unnamed[np.isfinite(figures)] = np.nan
+    references["Speedup"] = unnamed
+    for title, figures in references.items():
+        if case.unit in RATES:
+            yield title, "×", values / figures
+        elif case.unit == SECONDS:
+            yield title, "×", figures / values
+    if case.unit == SECONDS and case.timer != INTERPRETER:
+        yield "BW util", "%", 100 * timeline.peak_seconds[:, column] / values
 
 
 def _band(trend: Trend, column: int, rows: Ints, values: Floats) -> list[tuple[Point, Point]]:

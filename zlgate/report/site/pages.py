@@ -43,8 +43,10 @@ class _Row:
         """Of the runner's newest commit."""
         timeline = self.trend.timeline
         latest = -1, self.column
+        own = timeline.named_references.get(self.column, {})
+        named = {name: float(each[-1]) for name, each in own.items() if each[-1] > 0}
         return metrics_of(
-            self.case, float(timeline.values[latest]), float(timeline.references[latest])
+            self.case, float(timeline.values[latest]), float(timeline.references[latest]), named
         )
 
     @property
