@@ -147,3 +147,40 @@ def test_a_random_choice_cached_in_a_checkout_cannot_fail_an_unchanged_branch(pr
 
     [rounds] = repo.root.glob(".zlgate/history/*/*/*confirm-head*")
     assert len(set(zlgate.read(rounds).kernel.medians.values)) == pairs > 1
+
+
+def test_the_stock_tuner_needs_no_gpu_and_the_interpreters_limits_are_explained(project):
+    suite = """
+        import torch, triton, triton.language as tl, zlgate
+
+        configs = [triton.Config({"BLOCK": size}) for size in (4, 8)]
+
+        @triton.autotune(configs, [], do_bench=triton.testing.do_bench)
+        @triton.jit
+        def _fill(out, BLOCK: tl.constexpr):
+            tl.static_assert(BLOCK == 8)
+            tl.store(out + tl.arange(0, BLOCK), 1.0)
+
+        @triton.jit
+        def _assembly(out):
+            value = tl.load(out)
+            tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [value], tl.float32, True, 1)
+
+        class Fill(zlgate.Kernel):
+            max_seconds = 0
+            def inputs(self):
+                return torch.zeros(8)
+            def kernel(self, out):
+                _fill[(1,)](out)
+
+        class Unsupported(Fill):
+            def kernel(self, out):
+                _assembly[(1,)](out)
+    """
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+    run = project({"bench/ops.py": suite}).json("run", "--rounds", "1", env=hidden, expect=1)
+    tuned, unsupported = run["cases"]
+    assert (tuned["timer"], tuned["config"].partition(",")[0]) == ("interpreter", "BLOCK=8")
+    headline = unsupported["error"].partition("\n")[0]
+    assert headline.startswith("Triton's interpreter cannot run this kernel. `zlgate inspect`")
+    assert "inline_asm not supported" in headline

@@ -30,6 +30,8 @@ def a_run(number):
     odd += [case("odd[n=huge]", 1e-3, reference=1e200, bytes=1.0, flops=1e300)]
     odd += [case("flaky", 1.0)] * (number != 7)
     many = [case(f"many[n={n}]", 1.0) for n in range(25)]
+    rivals = {"eager": [[4.0]], HOSTILE: [[0.25 * (1 + number // 29)]] if number > 3 else []}
+    odd += [case("odd[n=rivals]", 1.0).against(rivals)]
     cases = *sized, Measurement(hostile, [[slower]]), *odd, *gone, broken, *many
     return run(*cases, harness="zlgate", conditions={"driver": HOSTILE if number >= 20 else "1"})
 
@@ -168,3 +170,17 @@ def test_a_site_replaces_its_own_pages_and_nobody_elses(repo):
     repo.zlgate("import", "r.csv", "--history", "other", expect=0)
     repo.zlgate("site", "out", "--history", "other", expect=0)
     assert (first.exists(), (repo.root / "out/mine.html").exists()) == (False, True)
+
+
+def test_each_named_reference_has_its_speedup_and_its_chart(page, drawn):
+    page.goto(next(drawn[0].glob("op-odd-*.html")).as_uri())
+    eager, rival = page.locator('tr[data-name="odd[n=rivals]"] div').all_text_contents()[:2]
+    assert eager == "vs eager 4.00×"
+    assert rival.startswith("vs </title>")
+    assert rival.endswith(" 0.500×")
+    captions = page.locator('section[data-name="odd[n=rivals]"] figcaption').all_text_contents()
+    assert [caption.partition(",")[0] for caption in captions[:3]] == [
+        "Latency",
+        "Speedup vs eager",
+        f"Speedup vs {HOSTILE}",
+    ]

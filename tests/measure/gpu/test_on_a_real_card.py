@@ -39,6 +39,12 @@ SUITE = """
             square = x.view(512, 512).half().requires_grad_()
             return torch.autograd.grad(square @ square, square, square)
 
+    class Passes(_Base):
+        passes = ["backward", "full"]
+        references = {"rival": lambda x: 2 * x}
+        def inputs(self):
+            return torch.randn(self.size, device=self.device, requires_grad=True)
+
     class Waits(_Base):
         def kernel(self, x):
             return x * (2 + 0 * x[0].item())
@@ -52,6 +58,8 @@ def test_timers_memory_and_faults_on_the_card(project):
         "backward": "graph",
         "in_place": "graph",
         "large": "events",
+        "passes[pass=backward]": "graph",
+        "passes[pass=full]": "graph",
         "small": "graph",
         "waits": "events",
     }
