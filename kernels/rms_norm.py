@@ -40,7 +40,7 @@ def _rms_norm_backward(
     for step in range(ROWS):
         index = program * ROWS + step
         at = index * cols + col
-        inside = (col < cols) & (index < rows)
+        inside = col < tl.where(index < rows, cols, 0)
         row = tl.load(source + at, mask=inside, other=0.0).to(tl.float32)
         slopes = tl.load(incoming + at, mask=inside, other=0.0).to(tl.float32)
         scale = tl.rsqrt(tl.sum(row * row) / cols + eps)

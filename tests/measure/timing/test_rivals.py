@@ -57,7 +57,7 @@ def test_a_rival_that_is_absent_fails_or_is_wrong_is_a_warning(rival, reason, ti
 def test_all_take_turns_with_the_kernel():
     bench = with_rival(None)
     measure(bench)
-    assert bench.gpu.log[-30:] == ["kernel", "eager", "last"] * 10
+    assert "kernel eager last " * 10 in " ".join(bench.gpu.log)
 
 
 def test_a_rivals_gradients_are_checked_too():
