@@ -3,11 +3,15 @@
 Every private name of asv's that zlgate uses is in this module.
 """
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
 import venv
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,8 +21,10 @@ from packaging.utils import canonicalize_name
 
 import zlgate
 from zlgate.history.git import Repository
+from zlgate.history.state import state_folder
 from zlgate.measure.asv_commands import supervise_asv_commands
-from zlgate.measure.building import Outputs
+from zlgate.measure.build_tools import BuildTools, missing_build_tools, without_namesakes
+from zlgate.measure.building import Build, Outputs
 from zlgate.measure.checkout import Checkout
 from zlgate.measure.distributions import installed_in
 from zlgate.measure.interpreter import Interpreter
@@ -67,11 +73,17 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         self.executable = f"{self._path}/bin/python"
         self._packages = Path(self._path, "lib", f"python{version}", "site-packages")
         self._checkout: Checkout | None = None
+        self._build_tools = BuildTools(self.folder / "build-tools")
+        self._build_scripts: list[str] = []
 
     def _set_up_paths(self) -> None:
+        self._write_paths(f"sys.path[:0] = {list(self._project_paths())!a}")
+
+    def _write_paths(self, *statements: str) -> None:
+        """Each Python starts by adding the borrowed packages, and running these statements."""
         lines = [f"import site; site.addsitedir({folder!a})" for folder in self._host.site]
         lines.append(f"import sys; sys.path.append({str(self._tools())!a})")
-        lines.append(f"import sys; sys.path[:0] = {list(self._project_paths())!a}")
+        lines += [f"import sys; {statement}" for statement in statements]
         (self._packages / "zlgate.pth").write_text("\n".join(lines) + "\n")
 
     def _tools(self) -> Path:
@@ -95,6 +107,9 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def _project_paths(self) -> tuple[str, ...]:
         if self.has_installed():
             return (str(self._packages),)
+        return self._source_paths()
+
+    def _source_paths(self) -> tuple[str, ...]:
         root = Path(self._build_root, self._repo_subdir)
         return str(root / "src"), str(root), str(root / "python")
 
@@ -118,9 +133,9 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         super().create()
         self._set_up_paths()  # each time, since the host's environment may be another one now
 
-    def _search_path(self) -> str:
-        folders = [f"{self._path}/bin", self._host.scripts, *os.get_exec_path()]
-        return os.pathsep.join(folders)
+    def _search_path(self, variables: dict[str, str] | None = None) -> str:
+        folders = [f"{self._path}/bin", *self._build_scripts, self._host.scripts]
+        return os.pathsep.join(folders + os.get_exec_path(variables))
 
     def find_executable(self, executable: str) -> str:
         if found := shutil.which(executable, path=self._search_path()):
@@ -130,18 +145,58 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def run(self, args: list[str], **kwargs: Any) -> Any:
         return self.run_executable("python", args, **kwargs)
 
+    def run_executable(self, executable: str, args: list[str], **kwargs: Any) -> Any:
+        """A build tool has to find the programs that it starts, such as ninja."""
+        variables = dict(kwargs.pop("env", os.environ))
+        variables["PATH"] = self._search_path(variables)
+        return super().run_executable(executable, args, env=variables, **kwargs)
+
+    @contextmanager
+    def _running_commands(self, project: str | None, last: Iterable[str] = ()) -> Iterator[None]:
+        """With the tools that `project` is built with, which the checkout must not shadow.
+
+        An editable install's folders lead into the checkout, and `last` follow all others.
+        """
+        self._write_paths()
+        try:
+            if project:
+                self._write_paths(*self._build_paths(Path(project)), f"sys.path += {list(last)!a}")
+            yield
+        finally:
+            self._build_scripts = []
+            self._set_up_paths()
+
+    def _build_paths(self, project: Path) -> Iterator[str]:
+        folders = self._sys_path()
+        if self._checkout:
+            twins = {folder: self._checkout.redirect(folder) for folder in folders}
+            yield f"sys.path[:] = map({twins!a}.get, sys.path, sys.path)"
+        if missing := missing_build_tools(project, folders):
+            prefix = self._build_tools.install(missing, partial(self.run_executable, "python"))
+            self._build_scripts = [str(prefix / "bin")]
+            packages = str(prefix / self._packages.relative_to(self._path))
+            yield f"sys.path.insert(0, {packages!a}); import site; site.addsitedir({packages!a})"
+
+    def _sys_path(self) -> list[str]:
+        """More than the host's own folders, if that borrows packages in its turn."""
+        printed = self.run_executable("python", ["-P", "-c", "import sys; print(ascii(sys.path))"])
+        return list(ast.literal_eval(printed.splitlines()[-1]))
+
     def _build_project(self, repo: Any, commit_hash: str, build_dir: str) -> None:
         if self.builds:
-            super()._build_project(repo, commit_hash, build_dir)
+            with self._running_commands(build_dir, last=without_namesakes(self._source_paths())):
+                super()._build_project(repo, commit_hash, build_dir)
 
     def _install_project(self, repo: Any, commit_hash: str, build_dir: str) -> None:
-        if self.builds:
-            commands = [_INSTALL_WHEEL] if self._install_command is None else self._install_command
+        if not self.builds:
+            self._set_up_paths()
+            return
+        commands = [_INSTALL_WHEEL] if self._install_command is None else self._install_command
+        with self._running_commands(build_dir if self._install_command else None):
             self._interpolate_and_run_commands(commands, build_dir, self.build_env_vars)
             if self._was_skipped(commands):
                 forced = self.build_env_vars | {"PIP_IGNORE_INSTALLED": "1", "PIP_NO_DEPS": "1"}
                 self._interpolate_and_run_commands(commands, build_dir, forced)
-        self._set_up_paths()
 
     def _was_skipped(self, commands: Any) -> bool:
         """pip installs nothing if the borrowed packages have that version of the project."""
@@ -166,6 +221,7 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def _uninstall_project(self) -> None:
         self._set_installed_commit_hash(None)
         if self.builds and self._uninstall_command:
+            self._write_paths()
             super()._uninstall_project()
         shutil.rmtree(self._packages)
         self._packages.mkdir()
@@ -190,11 +246,12 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         """As asv calls it. asv would trust any earlier build of that commit, even one that was
         made with other packages, or that left its output where another has since replaced it."""
-        repository = Repository.around(Path(self._global_env_vars["ASV_CONF_DIR"]))
+        install = partial(super().install_project, conf, repo, commit_hash)
+        repository = Repository.around(self._conf_folder)
         is_current = self._checkout is not None and self._checkout.commit == commit_hash
         self._checkout = Checkout(repository, commit_hash, self.checkout)
         if is_current or not self.builds:
-            super().install_project(conf, repo, commit_hash)
+            install()
             return
         borrowed = sorted(each.path.name for f in self._host.site for each in installed_in(f))
         inputs = repr([self._get_install_checksum(), borrowed])
@@ -202,15 +259,28 @@ class BorrowingEnvironment(Environment):  # type: ignore[misc]
         if not stamp.exists() or stamp.read_text() != inputs:
             self._set_installed_commit_hash(None)
             shutil.rmtree(self._cache._path, ignore_errors=True)
-        outputs = self.outputs()
-        super().install_project(conf, repo, commit_hash)
-        stamp.write_text(inputs if self.has_installed() and not outputs.changed else "")
+        elif self.installed_commit_hash == commit_hash:
+            install()
+            return
+        self.checkout_project(repo, commit_hash)  # so that a shared build can have it touched
+        build = self.build_of(self._checkout, install)
+        build.run()
+        stamp.write_text(inputs if self.has_installed() and not build.is_shared else "")
 
-    def outputs(self) -> Outputs:
+    def build_of(self, checkout: Checkout, steps: Callable[[], object]) -> Build:
+        marker = state_folder(self._conf_folder) / "shared-suite-build"
+        return Build(checkout, steps, self._outputs, marker, self.has_installed)
+
+    @property
+    def _conf_folder(self) -> Path:
+        return Path(self._global_env_vars["ASV_CONF_DIR"])
+
+    def _outputs(self) -> Outputs:
         commands = self._build_command, self._install_command
         texts = [
             text for each in commands for text in ([each] if isinstance(each, str) else each or ())
         ]
+        texts = [each.replace("{conf_dir}", str(self._conf_folder)) for each in texts]
         texts += [*self.build_env_vars.values(), *self.env_vars.values()]
         return Outputs(texts, self.checkout / self._repo_subdir, [self.checkout, self.folder])
 
