@@ -138,6 +138,8 @@ def _torch() -> Any:
 
 
 def _positional_names(function: Callable[..., Any]) -> dict[int, str]:
+    if isinstance(function, _torch().nn.Module):
+        function = function.forward
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):  # a builtin may have no signature
