@@ -116,7 +116,9 @@ class Kernel(ABC):
         """How asv finds the benchmark, and how it runs outside zlgate's environment."""
         from zlgate.measure.timing.trial import measure_kernel
         from zlgate.model.case import Case
+        from zlgate.tuning.triton_internals import tune_without_a_gpu
 
+        tune_without_a_gpu()
         names = getattr(self, "param_names", [])
         named = dict(zip(reversed(names), reversed(params), strict=False))
         case = Case(self.op, self.op)

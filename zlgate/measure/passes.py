@@ -35,7 +35,7 @@ def ignores_passes(bench: Any) -> bool:
 
 def _listed(bench: Any) -> list[Any]:
     """Nothing for a benchmark that has made the passes a parameter by itself."""
-    given = bench.passes
+    given = getattr(bench, "passes", None)  # a property of the suite's own may need `setup` first
     if isinstance(given, str):
         given = [given]
     if isinstance(given, set | frozenset):

@@ -4,6 +4,7 @@ Importing this module does not import Triton: a suite that has not loaded it doe
 """
 
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -104,8 +105,11 @@ def checked_trials(activity: Activity, is_right: Callable[[], bool | None]) -> I
             yield Trial(tuner.base_fn.__name__, index, _settings_of(config), seconds, valid)
 
 
+@cache
 def tune_without_a_gpu() -> None:
     """Lets `triton.autotune` work under the interpreter, whenever the suite comes to load it."""
+    if os.environ.get("TRITON_INTERPRET") != "1":
+        return
     if loaded := sys.modules.get(_AUTOTUNER):
         _fall_back_to_clock(loaded)
     else:
@@ -145,7 +149,7 @@ def _fall_back_to_clock(autotuner: Any) -> None:
 
 
 def _by_clock(call: Callable[[], None], quantiles: Sequence[float]) -> list[float]:
-    """In milliseconds. As on a GPU, a config that fails a `static_assert` is passed over."""
+    """In milliseconds. As on a GPU, a config that fails a `static_assert` is ignored."""
     start = perf_counter()
     try:
         call()

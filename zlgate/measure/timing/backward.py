@@ -34,7 +34,7 @@ class Autograd:
 
         def both_passes(*args: Any, **kwargs: Any) -> Differentiated:
             seed = _torch().initial_seed()  # differs between the sets of inputs
-            arguments: Mapping[Any, Any] = kwargs or dict(enumerate(args))
+            arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
             names = self._names(arguments)
             histories = [(name, tensor, tensor.grad_fn) for tensor, name in names.values()]
             with _torch().enable_grad():

@@ -42,8 +42,7 @@ def main() -> None:
         from zlgate.measure.worker.compiling import prepare
 
         prepare(target)
-    elif os.environ.get("TRITON_INTERPRET") == "1":
-        tune_without_a_gpu()
+    tune_without_a_gpu()
     if suite:
         update_sys_path(suite)
     with socket.socket(fileno=descriptor) as link, link.makefile("rwb") as stream:
