@@ -20,7 +20,7 @@ def _values(key: str, messages: str) -> list[str]:
 
 def read_trailers(messages: str) -> tuple[dict[str, str], list[Note]]:
     """The globs and reasons of `Perf-Accept` trailers, and a warning for each malformed one."""
-    accepted = {}
+    accepted: dict[str, str] = {}
     warnings = []
     for text in _values(ACCEPT, messages):
         glob, _, reason = (part.strip() for part in text.partition(": "))

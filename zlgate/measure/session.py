@@ -162,5 +162,5 @@ class Session:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        noted = (f"{text}: {some(list(ids))}." for text, ids in self._disturbed.items())
+        noted = (f"{text}: {some(sorted(ids))}." for text, ids in self._disturbed.items())
         return (*self.machine.warnings, *noted)
