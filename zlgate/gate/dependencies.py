@@ -47,7 +47,7 @@ def gaps(
     now = {**paired[1], **_versions(lineup.head.origin)}
     first_pass = _versions(lineup.baseline[-1].origin)
     own = [run.origin for run in lineup.baseline if not run.origin.measured_from]
-    earlier = _versions(own[-1]) if own else first_pass
+    earlier = _versions(own[-1]) if own else {}
 
     if missing := [(name, now[name]) for name in now if _is_not_installed(edits, name, now[name])]:
         if gated := _gated(lineup):
