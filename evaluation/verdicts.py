@@ -86,7 +86,7 @@ def not_to_pass(request: PullRequest, victim: int, *, confirm: bool) -> dict[str
     }
 
 
-def trial(job: tuple[PullRequest, int, bool]) -> dict[str, Counter]:
+def trial(job: tuple[PullRequest, int, bool], only: str = "") -> dict[str, Counter]:
     request, victim, has_ops = job
     plants = {name: ([victim], by) for name, by in SINGLE.items()}
     if has_ops:
@@ -102,6 +102,8 @@ def trial(job: tuple[PullRequest, int, bool]) -> dict[str, Counter]:
     }
     tallies = {}
     for name, rule in rules.items():
+        if only not in name:
+            continue
         tally = tallies[name] = Counter(unchanged=int(len(rule(request)) > 0))
         tally["cost"] = gate.cost if name == "zlgate" else 1
         if name.startswith("zlgate"):
@@ -114,13 +116,13 @@ def trial(job: tuple[PullRequest, int, bool]) -> dict[str, Counter]:
     return tallies
 
 
-def evaluate(requests, *, has_ops: bool) -> tuple[int, dict[str, Counter]]:
+def evaluate(requests, *, has_ops: bool, rule: str) -> tuple[int, dict[str, Counter]]:
     # Each case is the slowed one in turn, which takes the luck of the draw out of the figures.
     jobs = ((each, turn % len(each.ids), has_ops) for turn, each in enumerate(requests))
     totals, trials = defaultdict(Counter), 0
     with ProcessPoolExecutor() as pool:
         while batch := list(islice(jobs, 40)):
-            for tallies in pool.map(trial, batch):
+            for tallies in pool.map(partial(trial, only=rule), batch):
                 trials += 1
                 for name, tally in tallies.items():
                     totals[name].update(tally)
@@ -142,6 +144,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--traces", type=Path, default=data and Path(data, "traces"))
     parser.add_argument("--only", default="", help="the data whose title holds this text")
+    parser.add_argument("--rule", default="", help="the rules whose name holds this text")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the usual trials")
     parser.add_argument("--seed", type=int, default=50)
     options = parser.parse_args()
@@ -149,15 +152,19 @@ def main() -> None:
         if options.only not in title:
             continue
         requests = draw(max(1, round(count * options.scale)), np.random.default_rng(options.seed))
-        trials, totals = evaluate(requests, has_ops=title.startswith("Simulated"))
-        columns = [column for column in CAUGHT if column in totals["zlgate"]]
+        trials, totals = evaluate(
+            requests, has_ops=title.startswith("Simulated"), rule=options.rule
+        )
+        columns = [column for column in CAUGHT if column in next(iter(totals.values()))]
         print(f"\n**{title}**, {trials:,} pull requests\n")
         print(f"| Rule | {' | '.join(columns)} | cost |\n|:--|{'--:|' * (len(columns) + 1)}")
         for name, total in totals.items():
             cells = " | ".join(f"{100 * total[column] / trials:.1f}" for column in columns)
             print(f"| {name} | {cells} | {total['cost'] / trials:.2f} |", flush=True)
         print(f"\n| Rule | {' | '.join(PASSED)} |\n|:--|{'--:|' * len(PASSED)}")
-        for name, total in list(totals.items())[:2]:
+        for name, total in totals.items():
+            if not name.startswith("zlgate"):
+                continue
             shares = (
                 f"{100 * total[each] / trials:.1f}" if each in total else "" for each in PASSED
             )
