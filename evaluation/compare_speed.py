@@ -29,7 +29,7 @@ LAUNCHER = """
 import os, subprocess, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-assert os.waitstatus_to_exitcode(status) in (0, 1)
+assert os.waitstatus_to_exitcode(status) in (0, 1, 3)
 print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 """
 

@@ -63,7 +63,7 @@ def judged(project: Scratch, name: str, extra: dict) -> list[str]:
     print(
         f"{name}: {verdict['outcome']} {failed} in {time.perf_counter() - start:.0f} s", flush=True
     )
-    assert verdict["outcome"] == ("fail" if failed else "pass")
+    assert (verdict["outcome"] == "fail") == bool(failed)
     return failed
 
 

@@ -241,7 +241,8 @@ class Note:
     facts: tuple[tuple[str, Any], ...] = ()
 
     def __str__(self) -> str:
-        return _Words().vformat(self.kind.value, (), dict(self.facts))
+        sentence = self.kind.value
+        return _Words().vformat(sentence, (), dict(self.facts)) if "{" in sentence else sentence
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> dict[str, Any]:

@@ -113,8 +113,8 @@ def _change(case: CaseVerdict) -> Cell:
 
 
 def _why(case: CaseVerdict) -> Iterable[str]:
-    if case.cause:
-        yield Code(case.cause) if case.change == "broken" else Prose(case.cause)
+    if cause := case.cause:
+        yield Code(cause) if case.change == "broken" else Prose(cause)
     if case.configs:
         before, now = (config.replace(";", ",").split(", ") for config in case.configs)
         old = [part for part in before if part not in now]
