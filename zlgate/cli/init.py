@@ -92,12 +92,13 @@ def _has_keys(conf: Path, adopt: bool) -> bool:
     import json
 
     from zlgate.cli import scaffold
+    from zlgate.measure.adopting import absent_packages
 
     needed = scaffold.missing_keys(conf)
     if needed and adopt:
         scaffold.add_keys(conf)
         click.echo(f"edited   {conf.name}: {', '.join(needed)}")
-        if absent := scaffold.absent_packages(conf):
+        if absent := absent_packages(conf):
             say(
                 f"asv no longer installs its matrix. If you need them, install {', '.join(absent)}."
             )

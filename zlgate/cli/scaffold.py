@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from importlib.metadata import distributions
 from importlib.resources import files
 from os.path import relpath
 from pathlib import Path
@@ -14,24 +13,18 @@ import json5
 from zlgate.history.folder import write_whole
 from zlgate.history.git import Repository
 from zlgate.history.location import ASV_CONF_NAMES, conf_file
-from zlgate.measure.asv_repo import branch_tips, local_repo
-from zlgate.measure.environment import ENVIRONMENT_TYPE, first_environment
-from zlgate.measure.project import PLUGIN, Project, load_conf
+from zlgate.measure.adopting import needed_keys
+from zlgate.measure.project import Project
 from zlgate.model.errors import ZlgateError
 
 _IGNORED = (".asv/", ".zlgate/", "__pycache__/")
 _SUITE_NAMES = ("bench", "benchmarks", "asv_bench")
 _BENCHMARK = re.compile(r"def (time|track|peakmem|mem|timeraw)_|zlgate")
-_COMPILED = re.compile(
-    r"(ext|cffi)[_-]modules|rust_extensions|scikit_build|skbuild|mesonpy|maturin"
-)
-_WRITES_VERSION = re.compile(r"\b(write_to|version[_-]file)\b")
 _LINKS_BENCHMARK = re.compile(
     r"target_link_libraries\s*\(\s*([^\s)]+)\s[^)]*(?<![\w.-])benchmark(_main)?[\s)]", re.IGNORECASE
 )
 _PROJECT = re.compile(r"(?im)^\s*project\s*\(\s*([\w.-]+)")
 TRITON_IMPORT = r"^\s*(import|from) .*\btriton\b"
-_BUILD = "python -m pip wheel --no-deps --no-build-isolation -w {build_cache_dir} {build_dir}"
 
 
 def starter(name: str) -> str:
@@ -98,48 +91,12 @@ def _new_conf(root: Path, repository: Repository, suite: str) -> dict[str, Any]:
     conf = {"version": 1, "project": root.name, "repo": relpath(repository.root, root.resolve())}
     if repository.relative(root) != ".":
         conf["repo_subdir"] = repository.relative(root)
-    conf |= _needed_keys(conf, root) | {"branches": ["HEAD"], "benchmark_dir": suite}
+    conf |= needed_keys(conf, root) | {"branches": ["HEAD"], "benchmark_dir": suite}
     return conf | {f"{kind}_dir": f".asv/{kind}" for kind in ("env", "results", "html")}
 
 
-def _needed_keys(conf: dict[str, Any], root: Path) -> dict[str, Any]:
-    """The keys that `conf` has yet to get, for plain `asv run` to measure into the history."""
-    repository = Repository.around(root)
-    plugins = conf.get("plugins") or []
-    needed = {
-        "environment_type": ENVIRONMENT_TYPE,
-        "plugins": plugins if PLUGIN in plugins else [*plugins, PLUGIN],
-        "repo": local_repo(conf.get("repo"), root, repository),
-    }
-    if "branches" not in conf and not branch_tips([None], repository):
-        needed["branches"] = ["HEAD"]  # `asv publish` would look for a branch that is not there
-    if conf.get("launch_method") == "forkserver":
-        needed["launch_method"] = "spawn"
-    if _lacks_build(conf, repository.root / (conf.get("repo_subdir") or "")):
-        needed["build_command"] = [_BUILD]
-    return {key: value for key, value in needed.items() if conf.get(key) != value}
-
-
-def _lacks_build(conf: dict[str, Any], project: Path) -> bool:
-    """Whether the project cannot be imported from a plain checkout, and nothing builds it."""
-    if conf.get("build_command"):
-        return False
-    if install := conf.get("install_command"):  # asv's own build would fetch every dependency
-        return conf.get("build_command") is None and "{wheel_file}" in str(install)
-    recipe = _text(project / "setup.py") + _text(project / "pyproject.toml")
-    asv_built_it = conf.get("environment_type") not in (None, ENVIRONMENT_TYPE)
-    return bool(_COMPILED.search(recipe) or (asv_built_it and _WRITES_VERSION.search(recipe)))
-
-
 def missing_keys(path: Path) -> dict[str, Any]:
-    return _needed_keys(json5.loads(_text(path)), path.parent)
-
-
-def absent_packages(path: Path) -> list[str]:
-    """Those of the matrix's first entry, which asv used to install, that are not installed."""
-    asked = first_environment(load_conf(path))[1]
-    names = (re.split(r"[^\w.-]", name.removeprefix("pip+"))[0] for name in asked)
-    return [name for name in names if name and not any(distributions(name=name))]
+    return needed_keys(json5.loads(_text(path)), path.parent)
 
 
 def add_keys(path: Path) -> None:
