@@ -18,13 +18,12 @@ from asv import util
 from asv.commands import make_argparser
 from asv.console import log
 from asv.environment import EnvironmentUnavailable, get_env_name
-from asv.machine import Machine as AsvMachine
-from asv.machine import MachineCollection
 from filelock import FileLock
 
 from zlgate.history.git import Repository
 from zlgate.history.journal import recover
 from zlgate.history.location import open_history
+from zlgate.measure.asv_machine import describe_machine
 from zlgate.measure.asv_repo import branches_to_measure, local_repo
 from zlgate.measure.asv_versions import accept_either_version, with_saved_versions
 from zlgate.measure.checkout import Checkout
@@ -49,11 +48,7 @@ _INSTALLING = (*_STORING, "Check", "Profile", "Setup")
 def setup() -> None:
     """asv calls this before a command. It answers the questions of a first run."""
     accept_either_version()
-    name = getattr(_command_line(), "machine", None) or AsvMachine.get_unique_machine_name()
-    try:
-        MachineCollection.load(name)
-    except util.UserError:
-        MachineCollection.save(name, AsvMachine.get_defaults() | {"machine": name})
+    describe_machine(getattr(_command_line(), "machine", None))
 
 
 @cache
